@@ -1,0 +1,177 @@
+//! Constant data on ops, kept as written unless an [`OpKind`](crate::OpKind) decodes it.
+
+use std::sync::Arc;
+
+use crate::{ElementType, Symbol, Tensor, Type};
+
+/// A constant tensor. A splat stays unexpanded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Literal {
+    pub ty: Type,
+    /// The whole tensor, or a scalar that every element equals. Quantized types hold their storage, `index` holds i64.
+    pub data: Tensor,
+}
+
+impl Literal {
+    pub fn new(data: Tensor) -> Self {
+        Self { ty: Type::of(&data), data }
+    }
+
+    pub fn splat(scalar: Tensor, dims: &[usize]) -> Self {
+        Self { ty: Type::tensor(scalar.element(), dims), data: scalar }
+    }
+
+    pub fn is_splat(&self) -> bool {
+        self.data.len() == 1
+    }
+
+    /// The whole tensor.
+    pub fn expanded(&self) -> Tensor {
+        let (dims, count) = (self.ty.dims().unwrap_or_default(), self.ty.count().unwrap_or(1));
+        if self.data.len() == count {
+            return self.data.clone().reshaped(dims);
+        }
+        if self.data.element() == ElementType::String {
+            return Tensor::from_strings(dims, vec![self.data.strings()[0].clone(); count]);
+        }
+        let (mut whole, scalar) = (Tensor::zeros(self.data.element(), dims), self.data.bytes());
+        if scalar.iter().any(|&byte| byte != 0) {
+            whole.bytes_mut().chunks_exact_mut(scalar.len()).for_each(|slot| slot.copy_from_slice(scalar));
+        }
+        whole
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Attribute {
+    Unit,
+    Bool(bool),
+    /// The value (a `ui64` wraps) and its type, if one was written.
+    Integer(i64, Option<Type>),
+    /// The bits of an `f64`, and the type.
+    Float(u64, ElementType),
+    /// Not always UTF-8: serialised protos travel in strings.
+    String(Arc<[u8]>),
+    /// `@name`
+    Symbol(Symbol),
+    Array(Arc<[Attribute]>),
+    Dictionary(Attributes),
+    /// `dense<...>`
+    Dense(Arc<Literal>),
+    /// `array<i64: ...>`, as a vector.
+    DenseArray(Arc<Tensor>),
+    Type(Type),
+    /// Any other attribute, as written.
+    Opaque(Symbol),
+}
+
+impl Attribute {
+    pub fn string(text: &str) -> Self {
+        Self::String(text.as_bytes().into())
+    }
+
+    pub fn integer(value: i64, element: ElementType) -> Self {
+        Self::Integer(value, Some(Type::new(crate::TypeKind::Scalar(crate::Scalar::Plain(element)))))
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        match self {
+            Self::Bool(value) => Some(*value),
+            Self::Unit => Some(true),
+            _ => None,
+        }
+    }
+
+    pub fn as_integer(&self) -> Option<i64> {
+        match self {
+            Self::Integer(value, _) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Float(bits, _) => Some(f64::from_bits(*bits)),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(bytes) => std::str::from_utf8(bytes).ok(),
+            _ => None,
+        }
+    }
+
+    pub fn as_symbol(&self) -> Option<&Symbol> {
+        match self {
+            Self::Symbol(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn as_array(&self) -> Option<&[Attribute]> {
+        match self {
+            Self::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_dictionary(&self) -> Option<&Attributes> {
+        match self {
+            Self::Dictionary(entries) => Some(entries),
+            _ => None,
+        }
+    }
+}
+
+/// Named attributes, sorted by name as MLIR prints them; cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attributes(Option<Arc<Vec<(Symbol, Attribute)>>>);
+
+impl Attributes {
+    pub fn entries(&self) -> &[(Symbol, Attribute)] {
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Attribute> {
+        self.entries().iter().find(|(key, _)| **key == *name).map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, name: &str, value: Attribute) {
+        let entries = Arc::make_mut(self.0.get_or_insert_default());
+        match entries.binary_search_by(|(key, _)| (**key).cmp(name)) {
+            Ok(at) => entries[at].1 = value,
+            Err(at) => entries.insert(at, (name.into(), value)),
+        }
+    }
+
+    pub fn with(mut self, name: &str, value: Attribute) -> Self {
+        self.set(name, value);
+        self
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Attribute> {
+        let at = self.entries().iter().position(|(key, _)| **key == *name)?;
+        let (_, value) = Arc::make_mut(self.0.as_mut()?).remove(at);
+        self.0.take_if(|entries| entries.is_empty());
+        Some(value)
+    }
+
+    /// Equal for clones of one dictionary, so a pass can rewrite each distinct dictionary once.
+    pub fn identity(&self) -> usize {
+        self.0.as_ref().map_or(0, |entries| Arc::as_ptr(entries).addr())
+    }
+}
+
+impl FromIterator<(Symbol, Attribute)> for Attributes {
+    fn from_iter<I: IntoIterator<Item = (Symbol, Attribute)>>(entries: I) -> Self {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        Self((!entries.is_empty()).then(|| Arc::new(entries)))
+    }
+}

@@ -1,0 +1,88 @@
+//! Where an op came from: its place in the MLIR text, and the Python line that the framework recorded.
+
+use std::{fmt, sync::OnceLock};
+
+use crate::Symbol;
+
+/// A position in a module's [`Source`]. Ops made by a pass take the location of the op they stand for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// Bytes from the start of the text.
+    pub offset: u32,
+    /// One more than an index into [`Source::origins`], or 0.
+    pub origin: u32,
+}
+
+/// The innermost line of the user's Python that led to an op.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Origin {
+    /// Empty if the framework recorded only a name.
+    pub file: Symbol,
+    pub line: u32,
+    pub column: u32,
+    /// What the framework calls the op, such as `jit(f)/while/body/add`. May be empty.
+    pub name: Symbol,
+}
+
+/// The text that a module was read from.
+#[derive(Debug, Default)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    pub origins: Vec<Origin>,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+/// A [`Location`] for people to read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    /// The line, cut down to the part around the column.
+    pub excerpt: String,
+    /// How many characters of the excerpt come before the column.
+    pub excerpt_column: usize,
+    /// `file:line` in the Python source.
+    pub python: Option<String>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), ..Self::default() }
+    }
+
+    pub fn origin(&self, location: Location) -> Option<&Origin> {
+        self.origins.get((location.origin as usize).checked_sub(1)?)
+    }
+
+    pub fn place(&self, location: Location) -> Place {
+        const BEFORE: usize = 60;
+        const AFTER: usize = 110;
+        let starts = self.line_starts.get_or_init(|| {
+            std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1)).collect()
+        });
+        let offset = self.text.floor_char_boundary(location.offset as usize);
+        let line = starts.partition_point(|&start| start as usize <= offset);
+        let before = &self.text[starts[line - 1] as usize..offset];
+        let shown = before[before.ceil_char_boundary(before.len().saturating_sub(BEFORE))..].trim_start();
+        let after = self.text[offset..].chars().take_while(|c| !matches!(c, '\n' | '\r')).take(AFTER);
+        let origin = self.origin(location).filter(|origin| !origin.file.is_empty());
+        Place {
+            file: self.name.clone(),
+            line,
+            column: before.chars().count() + 1,
+            // Control characters in a program must not steer the terminal that shows it.
+            excerpt: shown.chars().chain(after).map(|c| if c.is_control() { ' ' } else { c }).collect(),
+            excerpt_column: shown.chars().count(),
+            python: origin.map(|origin| format!("{}:{}", origin.file, origin.line)),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)?;
+        self.python.iter().try_for_each(|python| write!(f, " (from {python})"))
+    }
+}
