@@ -10,3 +10,11 @@ pub const INLINED_OPS: usize = 4_000_000;
 pub const RANK: usize = 64;
 /// Replicas of one program.
 pub const REPLICAS: usize = 4096;
+/// Elements of a tensor, leaving out dimensions of size 0. Below it, no count of elements or bytes overflows.
+pub const ELEMENTS: usize = 1 << 48;
+/// Bytes of one constant, were a splat expanded.
+pub const CONSTANT_BYTES: usize = 64 << 30;
+/// Bytes of text that all uses of type and attribute aliases stand for.
+pub const ALIAS_BYTES: usize = 32 << 20;
+/// Locations inside locations, which is how a Python stack is written.
+pub const LOCATION_NESTING: usize = 400;

@@ -1,0 +1,124 @@
+//! `loc(...)`: from a framework's stack of frames to the one line of the user's Python that matters.
+
+use rustc_hash::FxHashMap;
+use tandem_ir::{Location, Origin, Result, limits};
+
+use super::Parser;
+
+/// An op may use an alias that the end of the file defines, so ops' locations are only numbered until then.
+#[derive(Default)]
+pub struct Locations<'a> {
+    aliases: FxHashMap<&'a str, Origin>,
+    numbers: FxHashMap<&'a str, u32>,
+    starts: Vec<usize>,
+}
+
+impl Locations<'_> {
+    pub fn is_alias(&self, name: &str) -> bool {
+        self.aliases.contains_key(name)
+    }
+}
+
+/// How much a frame in this file would mean to the user.
+fn relevance(file: &str) -> u8 {
+    const LIBRARIES: [&str; 5] = ["site-packages", "dist-packages", "jax/_src/", "tensorflow/python/", "<frozen "];
+    match file {
+        "" => 0,
+        _ if LIBRARIES.iter().any(|library| file.contains(library)) => 1,
+        _ => 2,
+    }
+}
+
+/// The first's line and name, unless the second's say more. A name like `add:` is only the type of an op.
+fn merged(first: Origin, second: Origin) -> Origin {
+    let is_vague = first.name.is_empty() || (first.name.ends_with(':') && !second.name.is_empty());
+    let name = if is_vague { second.name.clone() } else { first.name.clone() };
+    Origin { name, ..if relevance(&second.file) > relevance(&first.file) { second } else { first } }
+}
+
+impl<'a> Parser<'a> {
+    /// The location of what began at `start`, with the `loc(...)` that may follow it.
+    pub(super) fn location(&mut self, start: usize) -> Result<Location> {
+        let mut origin = 0;
+        if self.peek() == b'l' && self.eat_token("loc") {
+            let open = self.start();
+            let text = self.bracketed(b'(')?;
+            let Locations { numbers, starts, .. } = &mut self.locations;
+            origin = *numbers.entry(text).or_insert_with(|| {
+                starts.push(open + 1);
+                starts.len() as u32
+            });
+        }
+        Ok(Location { offset: start as u32, origin })
+    }
+
+    /// What follows `#name = loc`.
+    pub(super) fn location_alias(&mut self, name: &'a str) -> Result<()> {
+        self.expect(b'(')?;
+        let origin = self.origin(0)?;
+        self.locations.aliases.insert(name, origin);
+        self.expect(b')')
+    }
+
+    /// What each numbered location turned out to be.
+    pub(super) fn origins(&mut self) -> Result<Vec<Origin>> {
+        let mut origins = Vec::with_capacity(self.locations.starts.len());
+        for start in std::mem::take(&mut self.locations.starts) {
+            self.at = start;
+            origins.push(self.origin(0)?);
+            self.expect(b')')?;
+        }
+        Ok(origins)
+    }
+
+    fn origin(&mut self, depth: usize) -> Result<Origin> {
+        if depth == limits::LOCATION_NESTING {
+            return Err(self.past_limit(self.at, format!("locations are nested more than {depth} deep")));
+        }
+        if self.peek() == b'#' {
+            // A location is only a hint, so a program that has lost its aliases still runs.
+            let name = self.prefixed(b'#', "a location")?;
+            Ok(self.locations.aliases.get(name).cloned().unwrap_or_default())
+        } else if self.eat_token("unknown") {
+            Ok(Origin::default())
+        } else if self.eat_token("callsite") {
+            self.expect(b'(')?;
+            let callee = self.origin(depth + 1)?;
+            self.expect_token("at")?;
+            let caller = self.origin(depth + 1)?;
+            self.expect(b')')?;
+            Ok(merged(callee, caller))
+        } else if self.eat_token("fused") {
+            if self.peek() == b'<' {
+                self.bracketed(b'<')?;
+            }
+            let parts = self.list(b'[', b']', &mut |parser| parser.origin(depth + 1))?;
+            Ok(parts.into_iter().reduce(merged).unwrap_or_default())
+        } else if self.peek() == b'"' {
+            self.named_origin(depth)
+        } else {
+            Err(self.expected("a location"))
+        }
+    }
+
+    /// `"file":line:column`, or `"name"` with an optional location in brackets.
+    fn named_origin(&mut self, depth: usize) -> Result<Origin> {
+        let name = self.name("a location")?;
+        if !self.eat(b':') {
+            let mut origin = Origin { name, ..Origin::default() };
+            if self.eat(b'(') {
+                origin = merged(origin, self.origin(depth + 1)?);
+                self.expect(b')')?;
+            }
+            return Ok(origin);
+        }
+        let line = self.size()? as u32;
+        let column = if self.eat(b':') { self.size()? as u32 } else { 0 };
+        if self.eat_token("to") {
+            self.peek();
+            self.take_while(|byte| byte.is_ascii_digit() || byte == b':');
+        }
+        // MLIR calls text that it was handed in memory `-`.
+        Ok(if &*name == "-" { Origin::default() } else { Origin { file: name, line, column, ..Origin::default() } })
+    }
+}

@@ -1,0 +1,83 @@
+//! A recursive-descent parser that works on bytes, with no separate lexer.
+//!
+//! Exported programs repeat themselves, so types, dictionaries and whole op signatures are looked up by their text and
+//! parsed only once. That also makes equal ones share memory, which later passes use.
+
+mod attributes;
+mod cursor;
+mod dense;
+mod functions;
+mod locations;
+mod ops;
+mod regions;
+mod sharding;
+mod stablehlo;
+mod tensorflow;
+mod types;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tandem_ir::{Attributes, Diagnostic, Module, OpKind, Result, Source, Symbol, Type};
+
+pub struct Parser<'a> {
+    source: &'a Source,
+    text: &'a str,
+    at: usize,
+    /// Of regions, types and attributes together.
+    depth: usize,
+    module: Module,
+    scope: regions::Scope<'a>,
+    locations: locations::Locations<'a>,
+    /// Where the definition of each type or attribute alias starts.
+    aliases: FxHashMap<&'a str, usize>,
+    /// The bytes that uses of aliases have stood for. Text that moved this is not cached, so that every use counts.
+    expanded: usize,
+    symbols: FxHashMap<&'a str, Symbol>,
+    types: FxHashMap<&'a str, Type>,
+    dictionaries: FxHashMap<&'a str, Attributes>,
+    /// By name and the identity of the properties.
+    opaque: FxHashMap<(&'a str, usize), OpKind>,
+    /// By an op's name and all the text after its operands.
+    signatures: FxHashMap<(&'a str, &'a str), ops::Signature>,
+}
+
+pub fn module(mut source: Source) -> Result<Module> {
+    let mut parser = Parser::new(&source);
+    parser.file()?;
+    let origins = parser.origins()?;
+    let mut module = parser.module;
+    source.origins = origins;
+    module.source = Arc::new(source);
+    Ok(module)
+}
+
+/// Parses the text of an attribute that was kept as written. An error has no place: the caller knows the op.
+pub fn fragment<T>(text: &str, read: impl FnOnce(&mut Parser<'_>) -> Result<T>) -> Result<T> {
+    read(&mut Parser::new(&Source::new("", text))).map_err(|error| Diagnostic::new(error.kind, error.message.clone()))
+}
+
+impl<'a> Parser<'a> {
+    fn new(source: &'a Source) -> Self {
+        Self {
+            source,
+            text: &source.text,
+            at: 0,
+            depth: 0,
+            module: Module::default(),
+            scope: Default::default(),
+            locations: Default::default(),
+            aliases: Default::default(),
+            expanded: 0,
+            symbols: Default::default(),
+            types: Default::default(),
+            dictionaries: Default::default(),
+            opaque: Default::default(),
+            signatures: Default::default(),
+        }
+    }
+
+    fn intern(&mut self, name: &'a str) -> Symbol {
+        self.symbols.entry(name).or_insert_with(|| name.into()).clone()
+    }
+}
