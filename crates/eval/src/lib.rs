@@ -1,5 +1,32 @@
 //! The plain evaluator: op by op, after the StableHLO specification. It is the oracle for the compiler.
+//!
+//! [`to_core`] leaves a module whose values are all plain tensors. [`apply`] computes one op of it, [`routine`] runs a
+//! region with its control flow, and [`collective`] computes what a group of processes exchange. Shapes come from the
+//! tensors themselves, so dynamic shapes need nothing special. Where the specification leaves room, XLA:CPU decides.
 
+mod collective;
 mod frame;
+mod interpreter;
+mod number;
+mod ops;
+mod plan;
+mod scalar;
+mod to_core;
 
+pub use collective::{Grid, collective, process_groups};
 pub use frame::{Frame, Routine, Step};
+pub use interpreter::routine;
+pub use ops::{apply, is_library_call, is_request};
+pub use plan::require_runnable;
+pub use to_core::to_core;
+
+/// Fails the op unless a condition holds that types with dynamic sizes could not promise.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(tandem_ir::Diagnostic::failed(format!($($message)*)));
+        }
+    };
+}
+pub(crate) use require;
