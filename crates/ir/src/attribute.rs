@@ -130,6 +130,9 @@ impl Attribute {
 pub struct Attributes(Option<Arc<Vec<(Symbol, Attribute)>>>);
 
 impl Attributes {
+    /// On an identity: text that tells the user what an importer made of the op that it stands for.
+    pub const NOTE: &str = "tandem.note";
+
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
         self.0.as_deref().map_or(&[], Vec::as_slice)
     }

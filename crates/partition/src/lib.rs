@@ -1,11 +1,31 @@
 //! Splits the clusters of a neutral module into a host half and a device half.
+//!
+//! It knows no dialect and runs no op: all that it learns about one comes from [`Module::traits`].
+//!
+//! | Step | Decides |
+//! |---|---|
+//! | `prepare` | What is left of each cluster once calls are inlined and dead code is gone |
+//! | `place` | Which ops are bound to a side, and which are free to run on either |
+//! | `rules` | Where the free ops run, who carries loop state, and so which values cross |
+//! | `schedule` | One order for the ops and messages of each block |
+//! | `project` | Each side's share of that order |
+//!
+//! Both halves are read off one order, so they cannot disagree, and neither waits for ever on a queue of one message.
 
+mod contents;
+mod explain;
 mod explanation;
+mod flow;
+mod place;
+mod prepare;
+mod project;
+mod rules;
+mod schedule;
 mod sides;
 
 pub use explanation::{Crossing, Explanation, HostOp, Key, Loop, Note, Purpose, Reason, Site, Stage, State};
 pub use sides::Sides;
-use tandem_ir::{Diagnostic, Module, OpId, Result, Split};
+use tandem_ir::{Module, OpId, Result, Side, Split};
 
 /// Says why the chip cannot run an op, or a type that it reads or makes.
 pub type Refusal = fn(&Module, OpId) -> Option<String>;
@@ -31,6 +51,15 @@ pub struct Partitioned {
     pub explanation: Explanation,
 }
 
-pub fn partition(_module: Module, _options: &Options) -> Result<Partitioned> {
-    Err(Diagnostic::unsupported("splitting is not implemented yet"))
+/// Turns each cluster that the entry function reaches into a launch of a device function, with host work around it.
+pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
+    let mut survey = contents::Survey::new(options.refusal);
+    let prepared = prepare::prepare(&mut module, &mut survey)?;
+    let placement = place::place(&module, &prepared, &mut survey, options)?;
+    let mut plan = rules::apply(module, prepared.clusters, placement, options.optimize)?;
+    let schedule = schedule::schedule(&plan);
+    let host = project::project(&plan, &schedule, Side::Host)?;
+    let device = project::project(&plan, &schedule, Side::Device)?;
+    let notes = std::mem::take(&mut plan.placement.notes);
+    Ok(Partitioned { split: Split { host, device }, explanation: explain::explain(&plan, &schedule, notes) })
 }

@@ -61,3 +61,17 @@ pub struct ManualComputation {
     pub out_shardings: Vec<Sharding>,
     pub manual_axes: Vec<Symbol>,
 }
+
+impl Sharding {
+    /// Of a scalar or a token, which every device has whole.
+    pub fn of_scalar(mesh: &Symbol) -> Self {
+        Self { mesh: mesh.clone(), dimensions: Vec::new(), text: format!("<@{mesh}, []>").into() }
+    }
+}
+
+impl ManualComputation {
+    /// Known only if there is an operand or a result.
+    pub fn mesh(&self) -> Option<&Symbol> {
+        self.in_shardings.iter().chain(&self.out_shardings).next().map(|sharding| &sharding.mesh)
+    }
+}

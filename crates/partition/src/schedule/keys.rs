@@ -1,0 +1,29 @@
+//! Names messages as TensorFlow does, from one counter for each cluster.
+
+use tandem_ir::Side;
+
+use super::Step;
+use crate::Purpose;
+
+/// Names the messages of one block. A reply shares the number of a request if the device does nothing between them.
+pub fn name(steps: &mut [Step], channels: &mut usize) {
+    let mut after_request = false;
+    for step in steps {
+        match step {
+            Step::Message(message) => {
+                *channels += usize::from(!(after_request && message.purpose == Purpose::HostResults));
+                let number = *channels - 1;
+                message.key = match message.purpose {
+                    Purpose::HostOperands => format!("host_compute_channel_{number}_args"),
+                    Purpose::HostResults => format!("host_compute_channel_{number}_retvals"),
+                    Purpose::LoopPredicate => format!("while_condition_channel_{number}"),
+                    Purpose::BranchPredicate => format!("if_predicate_channel_{number}"),
+                }
+                .into();
+                after_request = message.purpose == Purpose::HostOperands;
+            }
+            Step::Run(_, sides) => after_request &= !sides.has(Side::Device),
+            Step::Launch(_) | Step::Join(_) => {}
+        }
+    }
+}
