@@ -1,0 +1,82 @@
+//! Sends and receives, as each side's own ops.
+
+use std::sync::Arc;
+
+use tandem_ir::op::Opaque;
+use tandem_ir::{Attribute, OpId, OpKind, Symbol, Traits};
+
+use super::{Exporter, kind};
+use crate::dialect::int64;
+
+/// Names and values that every transfer repeats.
+pub struct Words {
+    host_compute: Symbol,
+    /// By whether it sends, then by whether there are replicas.
+    host_ops: [[Symbol; 2]; 2],
+    keys: [Symbol; 3],
+    no_module: (Symbol, Attribute),
+    /// The ordinal is an operand where there are replicas.
+    device: [(Symbol, Attribute); 2],
+}
+
+impl Words {
+    pub fn new() -> Self {
+        let host_ops = [["tf._XlaRecvAtHost", "tf._XlaRecvAtHostV2"], ["tf._XlaSendFromHost", "tf._XlaSendFromHostV2"]];
+        Self {
+            host_compute: "tf._XlaHostComputeMlir".into(),
+            host_ops: host_ops.map(|pair| pair.map(Symbol::from)),
+            keys: ["key", "recv_key", "send_key"].map(Symbol::from),
+            no_module: ("host_mlir_module".into(), Attribute::string("")),
+            device: [("device_ordinal".into(), int64(0)), ("device_type".into(), Attribute::string("TPU"))],
+        }
+    }
+}
+
+fn transfer(name: &Symbol, properties: impl IntoIterator<Item = (Symbol, Attribute)>) -> OpKind {
+    let properties = properties.into_iter().collect();
+    OpKind::Opaque(Arc::new(Opaque { name: name.clone(), properties, traits: Traits::UNKNOWN }))
+}
+
+/// The key that an exchange names for the direction that it does not use.
+fn unused_key(used: &str, suffix: &str) -> Attribute {
+    let number = used.split('_').rfind(|part| part.parse::<u64>().is_ok()).unwrap_or(used);
+    Attribute::string(&format!("host_compute_channel_{number}_{suffix}"))
+}
+
+impl Exporter<'_> {
+    pub(super) fn host_transfer(&mut self, id: OpId, key: &str) {
+        let (op, words) = (&self.half[id], &self.kinds.transfers);
+        let (sends, replicated) =
+            (usize::from(matches!(op.kind, OpKind::Send { .. })), usize::from(self.replicas.is_some()));
+        let properties =
+            words.device[replicated..].iter().cloned().chain([(words.keys[0].clone(), Attribute::string(key))]);
+        let kind = transfer(&words.host_ops[sends][replicated], properties);
+        let mut operands = self.all(&op.operands);
+        operands.extend_from_slice(&self.address);
+        let new = self.replace(id, kind, &operands, &[]);
+        self.module[new].attributes = self.kinds.host_transfer.clone();
+    }
+
+    /// Writes the transfer that `ops` start with, and a receive that directly follows a send. Says how many that was.
+    pub(super) fn device_transfer(&mut self, ops: &[OpId]) -> usize {
+        let half = self.half;
+        let operands = self.all(&half[ops[0]].operands);
+        let (send_key, recv_key, taken) = match (&half[ops[0]].kind, ops.get(1).map(|&next| &half[next].kind)) {
+            (OpKind::Send { key }, _) if key.starts_with("while_condition") && operands.len() == 1 => {
+                self.replace(ops[0], kind("tf.XlaSendToHost", [("key", Attribute::string(key))]), &operands, &[]);
+                return 1;
+            }
+            (OpKind::Send { key }, Some(OpKind::Recv { key: reply })) => {
+                (Attribute::string(key), Attribute::string(reply), 2)
+            }
+            (OpKind::Send { key }, _) => (Attribute::string(key), unused_key(key, "retvals"), 1),
+            (OpKind::Recv { key }, _) => (unused_key(key, "args"), Attribute::string(key), 1),
+            _ => unreachable!("the caller found a transfer"),
+        };
+        let words = &self.kinds.transfers;
+        let properties =
+            [words.no_module.clone(), (words.keys[1].clone(), recv_key), (words.keys[2].clone(), send_key)];
+        self.replace(ops[taken - 1], transfer(&words.host_compute, properties), &operands, &[]);
+        taken
+    }
+}

@@ -1,0 +1,44 @@
+//! TensorFlow's conventions: marks and clusters in, the split form of TensorFlow's own bridge out.
+//!
+//! - `prepare` makes any exported form one entry function without executor graphs.
+//! - `translate` inlines that into the neutral form, whether or not it is already split.
+//! - `variables` turns the variables of each cluster into plain values.
+//! - `export` writes two neutral halves as one TensorFlow module.
+
+mod dialect;
+mod export;
+mod form;
+mod prepare;
+mod translate;
+mod variables;
+
+use tandem_ir::{Module, Result, Split};
+
+pub use export::export;
+pub use form::{is_split, recognises};
+
+/// Which part of a module is the program.
+#[derive(Clone, Debug, Default)]
+pub struct ImportOptions {
+    /// A function, or a name that a SavedModel exports.
+    pub entry: Option<String>,
+    /// Tensors of a graph, as `node` or `node:index`, that become the arguments.
+    pub feeds: Vec<String>,
+    /// Tensors of a graph that become the results, and nodes without outputs to run.
+    pub fetches: Vec<String>,
+}
+
+/// Makes an unsplit TensorFlow module neutral: one function, with its device programs in `Cluster` ops.
+pub fn import(mut module: Module, options: &ImportOptions) -> Result<Module> {
+    let entry = prepare::prepare(&mut module, options)?;
+    let mut neutral = translate::whole(&module, &entry)?;
+    variables::lift(&mut neutral)?;
+    Ok(neutral)
+}
+
+/// Reads a module that [`export`] or TensorFlow's bridge has split.
+pub fn import_split(mut module: Module) -> Result<Split> {
+    form::require_known_version(&module)?;
+    let entry = prepare::prepare(&mut module, &ImportOptions::default())?;
+    translate::halves(&module, &entry)
+}
