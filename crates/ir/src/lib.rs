@@ -14,6 +14,7 @@ mod source;
 mod split;
 mod traits;
 mod types;
+mod verify;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ pub use split::{Side, Split};
 pub use tandem_tensor::{ElementClass, ElementType, Shape, Tensor};
 pub use traits::{Exactness, Traits};
 pub use types::{DYNAMIC, Quantization, Scalar, TensorType, Type, TypeKind};
+pub use verify::{infer, verify, verify_op};
 
 /// A name: of a function, an op, an attribute or a key.
 pub type Symbol = Arc<str>;

@@ -29,6 +29,7 @@ pub fn parse(mut source: Source) -> Result<Module> {
     }
     foreign::refuse(&source.name, source.text.as_bytes())?;
     let module = parse::module(source)?;
+    tandem_ir::verify(&module)?;
     Ok(module)
 }
 

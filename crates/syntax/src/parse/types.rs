@@ -95,6 +95,12 @@ impl Parser<'_> {
             Some(TypeKind::Opaque(text)) => Scalar::Opaque(text.clone()),
             Some(_) => return Err(self.expected_at(element, "an element type")),
         };
+        if let Scalar::Quantized(quantization) = &scalar
+            && let Some(axis) = quantization.dimension
+            && shape.as_ref().and_then(|dims| dims.get(axis)) != Some(&quantization.scales.len())
+        {
+            return Err(self.error(element, format!("expected a scale for each index of dimension {axis}")));
+        }
         let encoding =
             if self.eat(b',') { Some(crate::print::attribute_text(&self.attribute()?).into()) } else { None };
         self.expect(b'>')?;
