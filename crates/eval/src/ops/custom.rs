@@ -36,7 +36,7 @@ impl Target {
             "TopK" | "mhlo.topk" | "stablehlo.dynamic_top_k" => Self::TopK,
             "stablehlo.dynamic_reduce_window" => Self::DynamicReduceWindow,
             "stablehlo.dynamic_rng_bit_generator" => Self::DynamicRngBitGenerator,
-            name if super::library::implements(name) => Self::LinearAlgebra,
+            name if tandem_linalg::implements(name) => Self::LinearAlgebra,
             _ => return None,
         })
     }
@@ -104,7 +104,7 @@ pub(super) fn custom_call(site: Site, call: &CustomCall, mut operands: Vec<Tenso
         }
         Target::LinearAlgebra => {
             let shapes = (0..results).map(result_shape).collect::<Result<Vec<_>>>()?;
-            super::library::call(site, call, &operands, &shapes)
+            super::library::call(site, call, &operands, shapes)
         }
     }
 }

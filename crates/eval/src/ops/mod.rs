@@ -91,14 +91,15 @@ impl<'m> Site<'m> {
             .ok_or_else(|| Diagnostic::unsupported(format!("expected a result of static shape, found {ty}")))
     }
 
-    /// An integer in a custom call's configuration.
+    /// An integer or a boolean in a custom call's configuration.
     fn setting(self, name: &str) -> Option<i64> {
         let own = match &self.op().kind {
             OpKind::CustomCall(call) => call.backend_config.as_ref(),
             _ => None,
         };
         let dictionaries = own.into_iter().chain(self.op().attributes.get("mhlo.backend_config"));
-        dictionaries.filter_map(Attribute::as_dictionary).find_map(|dictionary| dictionary.get(name))?.as_integer()
+        let value = dictionaries.filter_map(Attribute::as_dictionary).find_map(|dictionary| dictionary.get(name))?;
+        value.as_integer().or(value.as_bool().map(i64::from))
     }
 
     /// Region `index`, given the inputs that follow the operands.
@@ -205,7 +206,9 @@ impl<'m> Site<'m> {
             K::DotGeneral(dot) => product::dot_general(&x[0], &x[1], dot, element()?),
             K::RaggedDot(ragged) => product::ragged_dot(x, ragged, element()?),
             K::Convolution(conv) => product::convolution(&x[0], &x[1], conv, element()?),
-            K::Fft { .. } | K::Cholesky { .. } | K::TriangularSolve(_) => library::op(kind, x),
+            K::Fft { kind, length } => library::fft(&x[0], *kind, length),
+            K::Cholesky { lower } => library::cholesky(&x[0], *lower),
+            K::TriangularSolve(solve) => library::triangular_solve(&x[0], &x[1], *solve),
             K::BatchNormInference(norm) => batch_norm::inference(x, *norm),
             K::Rng(distribution) => random::rng(&x[0], &x[1], &dynamic::sizes(&x[2])?, *distribution),
             _ => Err(Diagnostic::unsupported(format!("{} cannot be computed on its own", kind.name()))),

@@ -1,0 +1,85 @@
+//! Runs files in the form of the StableHLO conformance suite, through the evaluator and through the compiler.
+//!
+//! A file holds modules with `// -----` between them. It passes if each module runs and all its checks hold.
+
+mod checks;
+mod grid;
+mod prepare;
+
+use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::{collections::BTreeMap, fs, thread};
+
+use tandem_ir::{Diagnostic, ErrorKind, Module, RegionId, Result, Source};
+
+use grid::Runner;
+
+/// Runs the files on all cores, and reports each in their order.
+pub fn run_files(files: &[PathBuf], report: &mut dyn FnMut(&Path, Result<()>)) {
+    let (next, (sender, finished)) = (&AtomicUsize::new(0), mpsc::channel());
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(files.len()) {
+            let sender = sender.clone();
+            scope.spawn(move || {
+                let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                claims.map_while(|at| Some((at, run_file(files.get(at)?)))).try_for_each(|outcome| sender.send(outcome))
+            });
+        }
+        drop(sender);
+        let (mut waiting, mut reported) = (BTreeMap::new(), 0);
+        for (at, outcome) in finished {
+            waiting.insert(at, outcome);
+            while let Some(outcome) = waiting.remove(&reported) {
+                report(&files[reported], outcome);
+                reported += 1;
+            }
+        }
+    });
+}
+
+fn run_file(path: &Path) -> Result<()> {
+    let name = path.display().to_string();
+    let text = fs::read_to_string(path)
+        .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {name}: {error}")))?;
+    catch_unwind(|| run_text(&name, &text))
+        .unwrap_or_else(|_| Err(Diagnostic::internal(format!("{name} caused a panic"))))
+}
+
+/// Runs the text of one file, and stops at its first failure.
+pub fn run_text(name: &str, text: &str) -> Result<()> {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let mut first_line = 0;
+    for part in lines.split(|line| line.trim_end() == "// -----") {
+        // Blank lines stand for the modules before, so that errors name the file's own lines.
+        run_module(Source::new(name, "\n".repeat(first_line) + &part.concat()))?;
+        first_line += part.len() + 1;
+    }
+    Ok(())
+}
+
+fn run_module(source: Source) -> Result<()> {
+    let mut module = tandem_syntax::parse(source)?;
+    prepare::make_requests(&mut module);
+    tandem_eval::to_core(&mut module)?;
+    let entry = module.entry()?;
+    if !module[entry.body].arguments.is_empty() {
+        let message = format!("a test runs without arguments, but @{} takes some", entry.name);
+        return Err(Diagnostic::invalid(message)
+            .at(module.source.place(entry.location))
+            .help("use `tandem run --inputs`"));
+    }
+    let (entry, module) = (entry.body, Arc::new(module));
+    let hidden = Arc::new(prepare::hide_constants(&module, entry));
+    let compile = |module: Arc<Module>, region: RegionId| tandem_eval::routine(module, region);
+    let runners = [
+        ("the evaluator", Runner { module: module.clone(), engine: tandem_eval::routine }),
+        ("the compiler", Runner { module, engine: compile }),
+        ("the compiler, with the constants hidden from it", Runner { module: hidden, engine: compile }),
+    ];
+    for (name, runner) in runners {
+        runner.run_alone(entry).map_err(|error| error.note(format!("this was run by {name}")))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! The Hermitian eigenproblem and the singular value decomposition, by faer.
+//!
+//! Each gives `None` for input that is not finite, on which an iteration need not end, or if it does not converge.
+
+use faer::Par;
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::svd::{ComputeSvdVectors, svd_scratch};
+
+use crate::matrix::{Field, Matrix};
+
+/// The eigenvectors and the ascending eigenvalues of the Hermitian matrix that has `a`'s lower or upper triangle.
+pub(crate) fn eigh<T: Field>(a: &Matrix<T>, lower: bool) -> Option<(Matrix<T>, Vec<T>)> {
+    let (size, mut a) = (a.rows, Some(a.hermitian(lower)).filter(Matrix::is_finite)?);
+    let (unit, mut vectors, mut values) =
+        (a.normalise(), Matrix::identity(size, size), Matrix::filled(size, 1, T::zero()));
+    if size > 0 {
+        let scratch = self_adjoint_evd_scratch::<T>(size, ComputeEigenvectors::Yes, Par::Seq, Default::default());
+        let (mut memory, diagonal) = (MemBuffer::new(scratch), DiagMut::from_slice_mut(&mut values.data));
+        let stack = MemStack::new(&mut memory);
+        self_adjoint_evd(a.view(), diagonal, Some(vectors.view_mut()), Par::Seq, stack, Default::default()).ok()?;
+    }
+    values.scale(unit);
+    Some((vectors, values.data))
+}
+
+/// `a = u diag(values) v*`, with the values descending.
+pub(crate) struct Svd<T> {
+    pub(crate) values: Vec<T>,
+    pub(crate) u: Matrix<T>,
+    pub(crate) v: Matrix<T>,
+}
+
+pub(crate) fn svd<T: Field>(mut a: Matrix<T>, vectors: ComputeSvdVectors) -> Option<Svd<T>> {
+    let (rows, columns, count) = (a.rows, a.columns, a.rows.min(a.columns));
+    let basis = |size: usize| match vectors {
+        ComputeSvdVectors::No => Matrix::identity(size, 0),
+        ComputeSvdVectors::Thin => Matrix::identity(size, count),
+        ComputeSvdVectors::Full => Matrix::identity(size, size),
+    };
+    let (mut u, mut v, mut values) = (basis(rows), basis(columns), Matrix::filled(count, 1, T::zero()));
+    let unit = a.is_finite().then(|| a.normalise())?;
+    if count > 0 {
+        let mut memory =
+            MemBuffer::new(svd_scratch::<T>(rows, columns, vectors, vectors, Par::Seq, Default::default()));
+        let (diagonal, stack) = (DiagMut::from_slice_mut(&mut values.data), MemStack::new(&mut memory));
+        let (left, right) = (vectors != ComputeSvdVectors::No).then(|| (u.view_mut(), v.view_mut())).unzip();
+        faer::linalg::svd::svd(a.view(), diagonal, left, right, Par::Seq, stack, Default::default()).ok()?;
+    }
+    values.scale(unit);
+    Some(Svd { values: values.data, u, v })
+}
