@@ -132,6 +132,10 @@ pub struct Attributes(Option<Arc<Vec<(Symbol, Attribute)>>>);
 impl Attributes {
     /// On an identity: text that tells the user what an importer made of the op that it stands for.
     pub const NOTE: &str = "tandem.note";
+    /// On an op of a split: a fault that only the dialect's importer could see, for the checker to report.
+    pub const FAULT: &str = "tandem.fault";
+    /// On a function's argument: the name that the framework recorded.
+    pub const NAME: &str = "tandem.name";
 
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
         self.0.as_deref().map_or(&[], Vec::as_slice)

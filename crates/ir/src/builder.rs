@@ -4,8 +4,10 @@
 
 use std::sync::Arc;
 
-use crate::op::{Binary, CompareType, Direction, Slice, Unary};
-use crate::{ElementType, Literal, Location, Module, OpId, OpKind, RegionId, Shape, Tensor, Type, ValueId, Values};
+use crate::op::{Binary, CompareType, Direction, Sharding, Slice, Unary};
+use crate::{
+    ElementType, Literal, Location, Module, OpId, OpKind, RegionId, Shape, Symbol, Tensor, Type, ValueId, Values,
+};
 
 /// Collects ops in order, for the caller to put in a region.
 pub struct Builder<'m> {
@@ -136,6 +138,18 @@ impl<'m> Builder<'m> {
         let mut dims = self.dims(parts[0]);
         dims[dimension] = parts.iter().map(|&part| self.dims(part)[dimension]).sum();
         self.value(OpKind::Concatenate { dimension }, parts, Type::tensor(self.element(parts[0]), &dims))
+    }
+
+    /// Only a sharding names a mesh, so a manual computation without any gets an operand that it does not read.
+    pub fn name_mesh(&mut self, op: OpId, mesh: &Symbol) {
+        if let OpKind::ManualComputation(manual) = &mut self.module[op].kind
+            && manual.mesh().is_none()
+        {
+            Arc::make_mut(manual).in_shardings.push(Sharding::of_scalar(mesh));
+            let filler = self.splat(ElementType::I32, &[], 0.0);
+            self.module[op].operands.push(filler);
+            self.module.add_argument(self.module[op].regions[0], self.ty(filler));
+        }
     }
 
     /// A region that combines two scalars with `op`.

@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tandem_ir::op::{ManualComputation, Sharding};
 use tandem_ir::{
-    Builder, ElementType, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Side,
-    Symbol, ValueId, Values,
+    Builder, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Side, Symbol,
+    ValueId, Values,
 };
 
 use crate::contents::for_each_function;
@@ -223,25 +223,23 @@ impl Projector<'_> {
                     let pairs = shardings.iter().zip(ports);
                     pairs.filter(|&(_, &port)| plan.demand.ports[port].has(side)).map(|(it, _)| it.clone()).collect()
                 };
-                let mut own = ManualComputation {
+                OpKind::ManualComputation(Arc::new(ManualComputation {
                     in_shardings: kept(&manual.in_shardings, &source[old.regions[0]].arguments),
                     out_shardings: kept(&manual.out_shardings, &old.results),
                     manual_axes: manual.manual_axes.clone(),
-                };
-                // Only a sharding names the mesh, so a copy without any takes an operand that it does not read.
-                if let (None, Some(mesh)) = (own.mesh(), manual.mesh()) {
-                    own.in_shardings.push(Sharding::of_scalar(mesh));
-                    let mut builder = Builder::new(&mut self.half, old.location);
-                    operands.push(builder.splat(ElementType::I32, &[], 0.0));
-                    before.append(&mut builder.ops);
-                    self.half.add_argument(regions[0], self.half.ty(operands[0]).clone());
-                }
-                OpKind::ManualComputation(Arc::new(own))
+                }))
             }
             kind => kind.clone(),
         };
         let new = self.emit(kind, &operands, &plan.kept(&old.results, &old.results, side), &regions, old.location);
         self.half[new].attributes = old.attributes.clone();
+        if let OpKind::ManualComputation(manual) = &old.kind
+            && let Some(mesh) = manual.mesh()
+        {
+            let mut builder = Builder::new(&mut self.half, old.location);
+            builder.name_mesh(new, mesh);
+            before.append(&mut builder.ops);
+        }
         new
     }
 }

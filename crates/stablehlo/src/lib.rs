@@ -1,19 +1,23 @@
-//! JAX's conventions.
+//! JAX's conventions: marks and callbacks in, a pair of StableHLO modules out, and any such pair in again.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `import` | A program as JAX prints it, to one cluster in the neutral form |
+//! | `tokens` | Takes tokens out, threads one chain back in, and checks the chain of a pair |
+//! | `split` | The neutral halves to and from `device.mlir` and `host.mlir` |
 
-use tandem_ir::{Diagnostic, Module, OpId, Result, Split};
+mod import;
+mod split;
+mod tokens;
 
-pub fn import(_module: Module) -> Result<Module> {
-    Err(Diagnostic::unsupported("importing is not implemented yet"))
-}
+pub use import::{import, platform_index};
+pub use split::{export, import_split};
+use tandem_ir::{Module, OpId, OpKind};
 
-pub fn export(_split: &Split) -> Result<Split> {
-    Err(Diagnostic::unsupported("exporting is not implemented yet"))
-}
-
-pub fn import_split(_split: Split) -> Result<Split> {
-    Err(Diagnostic::unsupported("importing is not implemented yet"))
-}
-
-pub fn refusal(_module: &Module, _op: OpId) -> Option<String> {
-    None
+/// Why no TPU can run an op, whatever its types: JAX wrote it for a library of the CPU's.
+pub fn refusal(module: &Module, op: OpId) -> Option<String> {
+    const LIBRARIES: [(&str, &str); 3] = [("lapack_", "LAPACK"), ("blas_", "BLAS"), ("cpu_csr_", "a sparse kernel")];
+    let OpKind::CustomCall(call) = &module[op].kind else { return None };
+    let (_, library) = LIBRARIES.iter().find(|(prefix, _)| call.target.starts_with(prefix))?;
+    Some(format!("@{} calls {library}, which only a CPU has", call.target))
 }
