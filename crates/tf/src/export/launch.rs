@@ -15,6 +15,7 @@ impl Exporter<'_> {
     /// Writes the launch that `ops` start with, up to its join, and says how many ops that was.
     pub(super) fn launch(&mut self, function: &Symbol, ops: &[OpId]) -> usize {
         let (half, launch) = (self.half, ops[0]);
+        self.function = function.clone();
         let Some(span) = self.spans.take(ops[1]) else {
             self.cluster_func(function, launch, ops[1]);
             return 2;

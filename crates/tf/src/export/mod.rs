@@ -1,6 +1,7 @@
 //! Writes two neutral halves as one module, in the form of TensorFlow's bridge.
 
 mod launch;
+mod shapes;
 mod spans;
 mod transfers;
 
@@ -33,6 +34,12 @@ struct Exporter<'a> {
     device_names: &'a FxHashMap<Symbol, Symbol>,
     /// The program key, and the ordinal if there are replicas, for the host's transfers.
     address: Values,
+    /// The device function being written, or the one that the host has launched.
+    function: Symbol,
+    /// Where in `ops` the host's work on its next reply starts: at its last receive, if that is in this region.
+    work_start: usize,
+    /// By device function and key, for replies without static shapes: the request's length and `host_mlir_module`.
+    host_modules: FxHashMap<(Symbol, Symbol), (usize, Attribute)>,
     /// Of the `Replicate` being written.
     replicas: Option<usize>,
     /// The most cores that a launch needs.
@@ -68,12 +75,14 @@ pub fn export(split: Split) -> Result<Module> {
     let mut exporter = Exporter::new(host, Side::Host, &mut module, &names);
     exporter.spans = Spans::of(host, entry.body);
     let function = exporter.function(entry);
-    let cores = exporter.cores;
+    let Exporter { cores, host_modules, .. } = exporter;
     module.add_function(function);
 
     let mut exporter = Exporter::new(device, Side::Device, &mut module, &names);
+    exporter.host_modules = host_modules;
     let replicated = dictionary([("mhlo.sharding", Attribute::string(""))]);
     for function in device.functions() {
+        exporter.function = function.name.clone();
         let function = Function {
             name: names[&function.name].clone(),
             public: false,
@@ -139,6 +148,9 @@ impl<'a> Exporter<'a> {
             spans: Spans::default(),
             device_names,
             address: Values::new(),
+            function: Symbol::default(),
+            work_start: 0,
+            host_modules: FxHashMap::default(),
             replicas: None,
             cores: 1,
             launches: 0,
@@ -174,6 +186,7 @@ impl<'a> Exporter<'a> {
     }
 
     fn block(&mut self, mut ops: &[OpId]) {
+        let outer_start = std::mem::replace(&mut self.work_start, self.ops.len());
         while let Some(&first) = ops.first() {
             let taken = match &self.half[first].kind {
                 OpKind::Launch { function } => self.launch(function, ops),
@@ -185,6 +198,7 @@ impl<'a> Exporter<'a> {
             };
             ops = &ops[taken..];
         }
+        self.work_start = outer_start;
     }
 
     fn op(&mut self, id: OpId) {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use tandem_ir::op::Opaque;
-use tandem_ir::{Attribute, OpId, OpKind, Symbol, Traits};
+use tandem_ir::{Attribute, OpId, OpKind, Symbol, Traits, ValueId};
 
-use super::{Exporter, kind};
-use crate::dialect::int64;
+use super::{Exporter, kind, shapes};
+use crate::dialect::{self, int64};
 
 /// Names and values that every transfer repeats.
 pub struct Words {
@@ -44,7 +44,7 @@ fn unused_key(used: &str, suffix: &str) -> Attribute {
 }
 
 impl Exporter<'_> {
-    pub(super) fn host_transfer(&mut self, id: OpId, key: &str) {
+    pub(super) fn host_transfer(&mut self, id: OpId, key: &Symbol) {
         let (op, words) = (&self.half[id], &self.kinds.transfers);
         let (sends, replicated) =
             (usize::from(matches!(op.kind, OpKind::Send { .. })), usize::from(self.replicas.is_some()));
@@ -52,9 +52,27 @@ impl Exporter<'_> {
             words.device[replicated..].iter().cloned().chain([(words.keys[0].clone(), Attribute::string(key))]);
         let kind = transfer(&words.host_ops[sends][replicated], properties);
         let mut operands = self.all(&op.operands);
+        if operands.iter().any(|&value| self.module.ty(value).static_dims().is_none()) {
+            self.describe_reply(key, &operands);
+        }
+        self.work_start = self.ops.len() + sends;
         operands.extend_from_slice(&self.address);
         let new = self.replace(id, kind, &operands, &[]);
         self.module[new].attributes = self.kinds.host_transfer.clone();
+    }
+
+    fn describe_reply(&mut self, key: &Symbol, reply: &[ValueId]) {
+        let (module, work) = (&*self.module, &self.ops[self.work_start..]);
+        let is_receive = |op: OpId| module[op].kind.name().starts_with("tf._XlaRecvAtHost");
+        let (request, work) = match work.split_first() {
+            Some((&first, rest)) if is_receive(first) => {
+                let is_request = dialect::text(&module[first], "key") == Some(&key.replace("_retvals", "_args"));
+                (if is_request { &module[first].results[..] } else { &[] }, rest)
+            }
+            _ => (&[][..], work),
+        };
+        let text = Attribute::string(&shapes::host_module(module, request, work, reply));
+        self.host_modules.insert((self.function.clone(), key.clone()), (request.len(), text));
     }
 
     /// Writes the transfer that `ops` start with, and a receive that directly follows a send. Says how many that was.
@@ -74,8 +92,14 @@ impl Exporter<'_> {
             _ => unreachable!("the caller found a transfer"),
         };
         let words = &self.kinds.transfers;
-        let properties =
-            [words.no_module.clone(), (words.keys[1].clone(), recv_key), (words.keys[2].clone(), send_key)];
+        let mut host_module = words.no_module.clone();
+        if let OpKind::Recv { key } = &half[ops[taken - 1]].kind
+            && let Some((length, text)) = self.host_modules.get(&(self.function.clone(), key.clone()))
+            && *length == operands.len()
+        {
+            host_module.1 = text.clone();
+        }
+        let properties = [host_module, (words.keys[1].clone(), recv_key), (words.keys[2].clone(), send_key)];
         self.replace(ops[taken - 1], transfer(&words.host_compute, properties), &operands, &[]);
         taken
     }

@@ -38,7 +38,7 @@ impl Translator<'_> {
     }
 
     /// The cluster that an op is a member of. Clusters share constants, and the marks on some ops only name one.
-    fn membership(&mut self, op: OpId) -> Option<Symbol> {
+    pub(super) fn membership(&mut self, op: OpId) -> Option<Symbol> {
         let op = &self.source[op];
         let name = self.marks.get(&op.attributes).cluster.as_ref()?;
         let is_member = match op.kind.name() {

@@ -69,6 +69,9 @@ impl Translator<'_> {
     #[inline]
     pub(super) fn enter_marks(&mut self, id: OpId) -> Result<()> {
         let op = &self.source[id];
+        if self.context.applied_by.is_some() && !self.context.in_cluster && self.membership(id).is_some() {
+            return Err(self.misplaced_cluster(id));
+        }
         let &Marks { host, mapped, .. } = self.marks.get(&op.attributes);
         if !host || !self.context.in_cluster || op.kind.name() == "tf.Const" {
             return Ok(());

@@ -87,19 +87,12 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Whether an op gives its operands back, and neither adds to their types nor takes them to the host.
+    /// Whether an op gives its operands back and adds nothing to their types. It has no work for a mark to move.
     fn is_transparent(&self, id: OpId, class: Class, operands: &[ValueId]) -> bool {
         let op = &self.source[id];
-        let is_on_host = |value| {
-            self.module.producer(value).is_some_and(|op| self.module[op].mark.is_some())
-                || self.module.constant(value).is_some()
-        };
         let keeps = |(&operand, &result): (&ValueId, &ValueId)| {
             let (from, to) = (self.module.ty(operand), self.source.ty(result));
-            let is_own_mark = || self.context.marked && op.attributes.get("_xla_outside_compilation").is_some();
-            let is_data = from.element().is_some();
-            types::same_element(from, to)
-                && !(is_data && (types::says_more(to, from) || (is_own_mark() && !is_on_host(operand))))
+            types::same_element(from, to) && !(from.element().is_some() && types::says_more(to, from))
         };
         (class == Class::Identity || op.kind.name() == "tf.Cast")
             && operands.len() == op.results.len()
