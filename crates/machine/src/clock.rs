@@ -1,0 +1,38 @@
+//! Modelled time. Each strand has its own clock and messages carry it, so the figures do not depend on the schedule.
+
+use crate::{Address, ChannelId};
+
+/// What the world outside the ops costs, in picoseconds. All zero unless a chip is being modelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Latencies {
+    pub message: u64,
+    pub per_byte: f64,
+    pub launch: u64,
+    pub host_call: u64,
+}
+
+impl Latencies {
+    pub(crate) fn transfer(&self, bytes: u64) -> u64 {
+        self.message.saturating_add((self.per_byte * bytes as f64) as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Compute,
+    HostCall,
+    /// A message is on the link, on its way to the strand.
+    Transfer(ChannelId),
+    /// The strand has nothing to do until a message comes.
+    Wait(ChannelId),
+    Collective,
+}
+
+/// A stretch of modelled time, in picoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub strand: Address,
+    pub activity: Activity,
+    pub start: u64,
+    pub end: u64,
+}

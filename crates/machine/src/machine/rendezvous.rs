@@ -1,0 +1,166 @@
+//! Keyed messages: a bounded queue for each key and replica, kept in step across nodes by credits.
+
+use std::collections::VecDeque;
+
+use tandem_ir::{Diagnostic, OpId, Result, Side, Tensor};
+
+use super::{Machine, State};
+use crate::{Activity, Address, ChannelId, Node, Packet, Tensors};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// At the receiver's node, with the time at which each was sent.
+    pub messages: VecDeque<(Tensors, u64)>,
+    /// At the receiver's node: messages read that the sender does not know of yet.
+    pub owed: u32,
+    /// At the sender's node: messages that are not known to have been read.
+    pub in_flight: u32,
+}
+
+fn size(tensors: &[Tensor]) -> u64 {
+    tensors.iter().map(|tensor| tensor.bytes().len() as u64).sum()
+}
+
+impl Machine {
+    fn queue(&mut self, channel: ChannelId, strand: Address) -> &mut Queue {
+        &mut self.queues[channel.0 * self.plan.slots() + strand.slot()]
+    }
+
+    /// The channel and the receiver of each queue, in order.
+    pub(super) fn queue_names(&self) -> Vec<(ChannelId, Address)> {
+        let receivers = |(index, channel): (usize, &crate::Channel)| {
+            let side = channel.to as usize;
+            (0..self.plan.slots()).map(move |slot| (ChannelId(index), Address::from_index(2 * slot + side)))
+        };
+        self.plan.channels().iter().enumerate().flat_map(receivers).collect()
+    }
+
+    pub(super) fn send(&mut self, address: Address, channel: ChannelId) -> Result<()> {
+        let capacity = self.settings.queue;
+        let queue = self.queue(channel, address);
+        if queue.in_flight >= capacity {
+            return Ok(());
+        }
+        queue.in_flight += 1;
+        let strand = &mut self.strands[address.index()];
+        (strand.state, strand.last_channel) = (State::Ready, Some(channel));
+        let (tensors, time): (Tensors, _) = (strand.values.drain(..).collect(), strand.time);
+        self.count(address, channel, &tensors);
+        self.route(Packet::Message { channel, replica: address.replica, tensors, time })
+    }
+
+    pub(super) fn take_message(&mut self, to: Address, channel: ChannelId, tensors: Tensors, time: u64) -> Result<()> {
+        let capacity = self.settings.queue as usize;
+        let queue = self.queue(channel, to);
+        if queue.messages.len() >= capacity {
+            let key = &self.plan.channels()[channel.0].key;
+            return Err(Diagnostic::failed(format!("a message for `{key}` came without a credit: its queue is full")));
+        }
+        queue.messages.push_back((tensors, time));
+        self.wake(to);
+        Ok(())
+    }
+
+    pub(super) fn recv(&mut self, address: Address, op: OpId, channel: ChannelId) -> Result<()> {
+        let Some((tensors, sent)) = self.queue(channel, address).messages.pop_front() else {
+            return Ok(());
+        };
+        self.strands[address.index()].last_channel = Some(channel);
+        let key = &self.plan.channels()[channel.0].key;
+        self.require_results(address.side, op, &tensors, || format!("the message for `{key}` holds"))?;
+        self.count(address, channel, &tensors);
+
+        let arrived = sent.saturating_add(self.settings.latencies.transfer(size(&tensors)));
+        let strand = &mut self.strands[address.index()];
+        let asked = strand.time;
+        (strand.state, strand.time) = (State::Ready, asked.max(arrived));
+        strand.values.extend(tensors);
+        let waited = &mut self.stats.channels[channel.0].waited;
+        *waited = waited.saturating_add(arrived.saturating_sub(asked));
+        self.record(address, Activity::Transfer(channel), sent, arrived);
+        self.record(address, Activity::Wait(channel), asked, arrived);
+
+        // A credit for another node is a packet, so those are saved up.
+        let batch = if self.is_local(address.peer()) { 1 } else { self.settings.queue.div_ceil(2) };
+        let queue = self.queue(channel, address);
+        queue.owed += 1;
+        if queue.owed >= batch { self.pay(channel, address) } else { Ok(()) }
+    }
+
+    fn pay(&mut self, channel: ChannelId, receiver: Address) -> Result<()> {
+        let count = std::mem::take(&mut self.queue(channel, receiver).owed);
+        self.route(Packet::Credit { channel, replica: receiver.replica, count })
+    }
+
+    /// Sends the credits that were being saved up.
+    pub(super) fn pay_all(&mut self) -> Result<()> {
+        if self.queues.iter().any(|queue| queue.owed > 0) {
+            for (index, (channel, receiver)) in self.queue_names().into_iter().enumerate() {
+                if self.queues[index].owed > 0 {
+                    self.pay(channel, receiver)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_credit(&mut self, sender: Address, channel: ChannelId, count: u32) -> Result<()> {
+        let capacity = self.settings.queue;
+        let queue = self.queue(channel, sender);
+        let was_full = queue.in_flight >= capacity;
+        let excess = || Diagnostic::failed("more credits came back than messages were sent");
+        queue.in_flight = queue.in_flight.checked_sub(count).ok_or_else(excess)?;
+        if was_full {
+            self.wake(sender);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, strand: Address, channel: ChannelId, tensors: &[Tensor]) {
+        if strand.side == Side::Host {
+            let stats = &mut self.stats.channels[channel.0];
+            stats.messages += 1;
+            stats.bytes += size(tensors);
+        }
+    }
+
+    /// At the end of the run, on the host's node.
+    pub(super) fn require_drained(&self) -> Result<()> {
+        for (queue, (channel, receiver)) in self.queues.iter().zip(self.queue_names()) {
+            let unread = if self.is_local(receiver) { queue.messages.len() } else { queue.in_flight as usize };
+            if unread > 0 {
+                let channel = &self.plan.channels()[channel.0];
+                let message = format!("{receiver} ended with {unread} message(s) for `{}` unread", channel.key);
+                let error = Diagnostic::failed(message).help("run `tandem check` on the split to see why");
+                let sender = self.plan.half(channel.to.other());
+                return Err(channel.send.iter().fold(error, |error, &op| error.label(sender.place(op), "sent here")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the device strands to a machine of their own, which becomes the run's one device node.
+    ///
+    /// Returns `None` at a moment when that cannot be done.
+    pub fn detach_devices(&mut self) -> Option<Machine> {
+        if self.settings.device_nodes > 0 || self.open_calls > 0 {
+            return None;
+        }
+        self.settings.device_nodes = 1;
+        self.links.push(Default::default());
+        let mut device = Machine::new(self.plan.clone(), Node(1), self.settings);
+        for index in (0..self.strands.len()).filter(|&index| Address::from_index(index).side == Side::Device) {
+            std::mem::swap(&mut self.strands[index], &mut device.strands[index]);
+        }
+        (device.schedule, self.schedule) = self.schedule.iter().partition(|strand| strand.side == Side::Device);
+        device.meetings = self.meetings.take_side(Side::Device);
+        let names = self.queue_names();
+        for ((ours, theirs), (_, receiver)) in self.queues.iter_mut().zip(&mut device.queues).zip(names) {
+            match receiver.side {
+                Side::Device => std::mem::swap(&mut ours.messages, &mut theirs.messages),
+                Side::Host => std::mem::swap(&mut ours.in_flight, &mut theirs.in_flight),
+            }
+        }
+        Some(device)
+    }
+}

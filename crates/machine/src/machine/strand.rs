@@ -1,0 +1,98 @@
+//! The state of one strand.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tandem_eval::{Frame, Grid, Step};
+use tandem_ir::{Diagnostic, OpId, Result, Tensor};
+
+use crate::{Address, ChannelId, Tensors, UnitId, Wait};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// Not started, or finished.
+    Vacant,
+    /// It can run on with `values`.
+    Ready,
+    /// The request is tried again when something changes: a send, a receive, a join or the end of its replicas.
+    Blocked(OpId),
+    /// The request is with somebody else, who will answer it: a collective or a call.
+    Asked(OpId),
+}
+
+/// What a strand that this one started has come to.
+#[derive(Default)]
+pub(super) enum Child {
+    #[default]
+    Absent,
+    Running,
+    Returned(Tensors, u64),
+}
+
+pub(super) struct Strand {
+    pub state: State,
+    /// Whether it is in the machine's list of strands to step.
+    pub scheduled: bool,
+    pub unit: UnitId,
+    pub parent: Address,
+    pub grid: Grid,
+    pub frame: Option<Box<dyn Frame>>,
+    /// Frames of other units, kept for their buffers.
+    pub spare_frames: FxHashMap<UnitId, Box<dyn Frame>>,
+    pub values: Vec<Tensor>,
+    /// Modelled picoseconds.
+    pub time: u64,
+    pub last_channel: Option<ChannelId>,
+    /// The loops around the op that started it, as far as this node knows them.
+    pub outer_iterations: SmallVec<[u64; 4]>,
+    pub launched: Child,
+    /// The op and the time of the launch.
+    pub launch: Option<(OpId, u64)>,
+    pub replicas: Vec<Child>,
+}
+
+impl Default for Strand {
+    fn default() -> Self {
+        Self {
+            state: State::Vacant,
+            scheduled: false,
+            unit: UnitId(0),
+            parent: Address::HOST,
+            grid: Grid { replicas: 1, partitions: 1 },
+            frame: None,
+            spare_frames: FxHashMap::default(),
+            values: Vec::new(),
+            time: 0,
+            last_channel: None,
+            outer_iterations: SmallVec::new(),
+            launched: Child::Absent,
+            launch: None,
+            replicas: Vec::new(),
+        }
+    }
+}
+
+impl Strand {
+    /// A panic in a kernel must end the run like any failure, or the other half would wait for ever.
+    pub(super) fn resume(&mut self) -> Result<Step> {
+        let frame = self.frame.as_mut().expect("a strand that is ready has a frame");
+        let step = catch_unwind(AssertUnwindSafe(|| frame.resume(&mut self.values)))
+            .unwrap_or_else(|panic| Err(Diagnostic::internal(format!("an op panicked: {}", panic_text(&*panic)))))?;
+        self.time = self.time.saturating_add(frame.take_picoseconds());
+        Ok(step)
+    }
+
+    pub(super) fn iterations(&self) -> SmallVec<[u64; 4]> {
+        self.outer_iterations.iter().chain(self.frame.iter().flat_map(|frame| frame.iterations())).copied().collect()
+    }
+
+    pub(super) fn wait(&self, strand: Address, op: OpId) -> Wait {
+        Wait { strand, op, iterations: self.iterations(), last_channel: self.last_channel }
+    }
+}
+
+/// The message of a caught panic.
+pub fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
