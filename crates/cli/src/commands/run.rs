@@ -1,0 +1,127 @@
+//! `tandem run`
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::json;
+use tandem::{Outcome, Result, Runtime, Type};
+
+use crate::flags::{InputFlags, MachineFlags, ProgramFlags, ReplayFlags, SplitFlags};
+use crate::terminal::{self, seconds};
+
+const REPORT_VERSION: u32 = 1;
+/// How many results, and how much of each, the summary shows.
+const RESULTS_SHOWN: usize = 8;
+const CHARACTERS_SHOWN: usize = 80;
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    program: ProgramFlags,
+    /// Write the results to an npz, as result0, result1, ...
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write times and traffic as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Do not split: the reference for a split run
+    #[arg(long)]
+    whole: bool,
+    /// Compile once, and run this many times from the same inputs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    /// Threads that one op may use [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+    #[command(flatten)]
+    inputs: InputFlags,
+    #[command(flatten)]
+    replay: ReplayFlags,
+    #[command(flatten)]
+    splitting: SplitFlags,
+    #[command(flatten)]
+    machine: MachineFlags,
+}
+
+struct Times {
+    compile: f64,
+    runs: Vec<f64>,
+}
+
+fn timed<T>(job: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let start = Instant::now();
+    Ok((job()?, start.elapsed().as_secs_f64()))
+}
+
+impl Run {
+    pub(crate) fn execute(self) -> Result<()> {
+        let mut options = self.splitting.options()?;
+        self.machine.apply(&mut options);
+        (options.whole, options.threads) = (self.whole, self.threads.map_or(0, Into::into));
+
+        let (executable, loading) = timed(|| Runtime::embedded().load(self.program.read()?, &options))?;
+        let mut arguments = self.inputs.read(executable.parameters())?;
+        let ((), preparing) = timed(|| executable.prepare(&arguments))?;
+        let mut times = Times { compile: loading + preparing, runs: Vec::new() };
+
+        let mut host = self.replay.hosts()?().watch(terminal::watcher());
+        let outcome = loop {
+            let is_last = times.runs.len() + 1 == self.repeat as usize;
+            let given = if is_last { std::mem::take(&mut arguments) } else { arguments.clone() };
+            let (outcome, time) = timed(|| executable.run(given, &mut host))?;
+            times.runs.push(time);
+            if is_last {
+                break outcome;
+            }
+        };
+        drop(host);
+        terminal::print("")?;
+
+        if let Some(path) = &self.output {
+            tandem::save_results(path, &outcome.results)?;
+        }
+        if let Some(path) = &self.report {
+            tandem_files::write_bytes(path, format!("{:#}\n", report(&outcome, &times)))?;
+        }
+        eprint!("{}", self.summary(&outcome, &times));
+        Ok(())
+    }
+
+    fn summary(&self, outcome: &Outcome, times: &Times) -> String {
+        let mut text = String::new();
+        if self.output.is_none() {
+            for (at, result) in outcome.results.iter().enumerate().take(RESULTS_SHOWN) {
+                let values = result.to_string();
+                let cut = values.floor_char_boundary(CHARACTERS_SHOWN);
+                let rest = if cut < values.len() { " ..." } else { "" };
+                text += &format!("result{at}: {} = {}{rest}\n", Type::of(result), &values[..cut]);
+            }
+            if outcome.results.len() > RESULTS_SHOWN {
+                text +=
+                    &format!("and {} more; `--output FILE` saves them all\n", outcome.results.len() - RESULTS_SHOWN);
+            }
+        }
+        let (fastest, traffic) = (times.runs.iter().copied().fold(f64::INFINITY, f64::min), outcome.traffic);
+        text + &format!(
+            "compiled in {}, ran in {}; {} messages, {}, {} round trips\n",
+            seconds(times.compile),
+            seconds(fastest),
+            HumanCount(traffic.messages),
+            HumanBytes(traffic.bytes),
+            HumanCount(traffic.round_trips),
+        )
+    }
+}
+
+fn report(outcome: &Outcome, times: &Times) -> serde_json::Value {
+    let traffic = outcome.traffic;
+    json!({
+        "version": REPORT_VERSION,
+        "compile_seconds": times.compile,
+        "run_seconds": times.runs,
+        "evaluated_ops_in_loops": outcome.evaluated_ops_in_loops,
+        "traffic": {"messages": traffic.messages, "bytes": traffic.bytes, "round_trips": traffic.round_trips},
+    })
+}

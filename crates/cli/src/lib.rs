@@ -1,0 +1,64 @@
+//! The `tandem` command. It is a library too, so that the Python wheel can install it.
+
+mod commands;
+mod flags;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tandem::{ErrorKind, Result};
+
+const FAILURE: u8 = 1;
+/// What shells report for a process that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// Splits a JAX or TensorFlow loop into a TPU half and a host half, proves that they cannot hang, and runs them.
+#[derive(Parser)]
+#[command(name = "tandem", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Split a program if needed, and run the halves against each other
+    Run(Box<commands::run::Run>),
+    /// Write the checked halves of a program, and print its keys
+    Split(commands::split::Split),
+    /// Prove that the halves of a split cannot hang
+    Check(commands::check::Check),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn execute(self) -> Result<()> {
+        match self {
+            Self::Run(run) => run.execute(),
+            Self::Split(split) => split.execute(),
+            Self::Check(check) => check.execute(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "tandem", &mut script);
+                terminal::print(script)
+            }
+        }
+    }
+}
+
+/// Runs a command line, whose first word is the program's name, and gives the exit status.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    match Cli::try_parse_from(words).map(|cli| cli.command.execute()) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) => {
+            eprintln!("error: {error}");
+            if error.kind == ErrorKind::Cancelled && terminal::was_interrupted() { INTERRUPTED } else { FAILURE }
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            usage.exit_code() as u8
+        }
+    }
+}

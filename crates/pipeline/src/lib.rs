@@ -1,0 +1,15 @@
+//! From text to a plan that is ready to run: the one place that knows every stage, and both dialects.
+//!
+//! [`Program`] (read and imported) → [`Split`] (partitioned and checked) → [`Executable`] (lowered and compiled).
+
+mod executable;
+mod inputs;
+mod options;
+mod program;
+mod split;
+
+pub use executable::{Executable, Outcome, Prepared};
+pub use inputs::{Inputs, Parameter};
+pub use options::{Backend, Engine, Options};
+pub use program::{Program, ReadOptions};
+pub use split::{Key, Split};

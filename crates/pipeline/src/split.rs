@@ -1,0 +1,108 @@
+//! A program as two halves: making them, proving them and saving them.
+
+use std::path::Path;
+
+use tandem_files::{io_error, write_bytes};
+use tandem_ir::{ElementType, Module, OpId, OpKind, Place, Result, Side, Type};
+use tandem_partition::{Explanation, Partitioned, partition};
+use tandem_syntax::print;
+
+use crate::program::{DEVICE_FILE, Dialect, HOST_FILE, TENSORFLOW_FILE};
+use crate::{Options, Program};
+
+/// A host half and a device half, joined by keyed sends and receives.
+#[derive(Clone)]
+pub struct Split {
+    dialect: Dialect,
+    pub(crate) halves: tandem_ir::Split,
+    explanation: Option<Explanation>,
+}
+
+/// One kind of message between the halves.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Key {
+    pub name: String,
+    /// Who receives it.
+    pub to: Side,
+    /// Of the tensors of one message.
+    pub types: Vec<Type>,
+    /// Of its send.
+    pub place: Place,
+}
+
+/// Why no TPU can run an op.
+fn refusal(module: &Module, op: OpId) -> Option<String> {
+    let values = module[op].operands.iter().chain(&module[op].results);
+    let refused = values.filter_map(|&value| module.ty(value).element()).find_map(|element| match element {
+        ElementType::C128 => Some("a TPU has no complex128"),
+        ElementType::String => Some("a TPU has no strings"),
+        _ => None,
+    });
+    tandem_stablehlo::refusal(module, op).or(refused.map(Into::into))
+}
+
+impl Split {
+    pub(crate) fn new(program: Program, options: &Options) -> Result<Self> {
+        let Program { dialect, halves, is_split, .. } = program;
+        if is_split {
+            return Ok(Self { dialect, halves, explanation: None });
+        }
+        let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal };
+        let Partitioned { split, explanation } = partition(halves.host, &options)?;
+        Ok(Self { dialect, halves: split, explanation: Some(explanation) })
+    }
+
+    /// Proves, for every input, that each receive meets its send, nothing is left unread, and neither half hangs.
+    pub fn check(&self) -> Result<()> {
+        Err(tandem_ir::Diagnostic::new(tandem_ir::ErrorKind::Unproved, "there is no checker yet"))
+    }
+
+    /// The keys: those to the device, then those to the host, each in program order.
+    pub fn keys(&self) -> Vec<Key> {
+        let sends = |from: Side| {
+            let module = self.halves.half(from);
+            module.all_ops().into_iter().filter_map(move |op| {
+                let OpKind::Send { key } = &module[op].kind else { return None };
+                let types = module.types(&module[op].operands);
+                Some(Key { name: key.to_string(), to: from.other(), types, place: module.place(op) })
+            })
+        };
+        sends(Side::Host).chain(sends(Side::Device)).collect()
+    }
+
+    /// The name and the text of each file of the split.
+    pub fn into_files(self) -> Result<Vec<(&'static str, String)>> {
+        Ok(match self.dialect {
+            Dialect::TensorFlow => vec![(TENSORFLOW_FILE, print(&tandem_tf::export(self.halves)?))],
+            Dialect::StableHlo => {
+                let halves = tandem_stablehlo::export(&self.halves)?;
+                vec![(DEVICE_FILE, print(&halves.device)), (HOST_FILE, print(&halves.host))]
+            }
+        })
+    }
+
+    /// Writes the split to a folder, which [`Program::open`] reads.
+    pub fn save(self, folder: impl AsRef<Path>) -> Result<()> {
+        let (folder, files) = (folder.as_ref(), self.into_files()?);
+        // A folder with the files of both dialects would be read as the older split.
+        let is_foreign = |name: &&str| files.iter().all(|(ours, _)| ours != name) && folder.join(name).exists();
+        if let Some(name) = [HOST_FILE, TENSORFLOW_FILE].into_iter().find(is_foreign) {
+            return Err(io_error("write to", folder, format!("its {name} is the split of another program"))
+                .help("choose another folder"));
+        }
+        std::fs::create_dir_all(folder).map_err(|error| io_error("create", folder, error))?;
+        files.iter().try_for_each(|(name, text)| write_bytes(&folder.join(name), text))
+    }
+
+    #[doc(hidden)]
+    pub fn halves(&self) -> &tandem_ir::Split {
+        &self.halves
+    }
+
+    /// `None` if the program was read as halves.
+    #[doc(hidden)]
+    pub fn explanation(&self) -> Option<&Explanation> {
+        self.explanation.as_ref()
+    }
+}
