@@ -1,0 +1,168 @@
+//! What each TensorFlow op computes, as core ops.
+//!
+//! A rule sees only tensors of static shape. If an operand's shape is dynamic, or the rule needs a value that is not a
+//! constant, the rule is applied when the program runs: every operand is a constant then, so folding evaluates it.
+
+mod activations;
+mod call;
+mod convolution;
+mod diagonals;
+mod einsum;
+mod gather;
+mod image;
+mod layout;
+mod linalg;
+mod math;
+mod normalization;
+mod optimizers;
+mod philox;
+mod pooling;
+mod random;
+mod reductions;
+mod segments;
+mod selection;
+mod shapes;
+mod slicing;
+mod strings;
+pub(crate) mod text;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use tandem_ir::{DYNAMIC, Diagnostic, ErrorKind, Module, Result, Shape, Tensor, Type};
+
+use crate::emit::{Emitter, Val, compatible};
+pub(crate) use call::{Call, Outcome, Site, Stop, invalid};
+pub(crate) use random::STATEFUL as STATEFUL_RANDOM;
+
+type One = for<'e> fn(Call<'e>) -> Outcome<Val<'e>>;
+type Many = for<'e> fn(Call<'e>) -> Outcome<Vec<Val<'e>>>;
+
+#[derive(Clone, Copy)]
+enum Body {
+    One(One),
+    Many(Many),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rule {
+    /// Without the `tf.`.
+    pub name: &'static str,
+    /// How many of the first operands are variables whose new values follow the op's own results.
+    pub writes: usize,
+    body: Body,
+}
+
+pub(crate) const fn one(name: &'static str, body: One) -> Rule {
+    Rule { name, writes: 0, body: Body::One(body) }
+}
+
+pub(crate) const fn many(name: &'static str, body: Many) -> Rule {
+    Rule { name, writes: 0, body: Body::Many(body) }
+}
+
+/// The rules under the headings that the documentation gives them.
+pub(crate) const FAMILIES: &[(&str, &[&[Rule]])] = &[
+    ("Arithmetic and comparisons", &[math::RULES]),
+    ("Reductions", &[reductions::RULES]),
+    ("Shapes and layout", &[shapes::RULES, layout::RULES]),
+    ("Slices", &[slicing::RULES]),
+    ("Gather, scatter and segments", &[gather::RULES, segments::RULES]),
+    ("Shapes that depend on data", &[selection::RULES]),
+    ("Linear algebra", &[linalg::RULES, diagonals::RULES]),
+    ("Convolution, pooling and resizing", &[convolution::RULES, pooling::RULES, image::RULES]),
+    ("Activations, losses and normalisation", &[activations::RULES, normalization::RULES]),
+    ("Variable updates and optimizers", &[optimizers::RULES]),
+    ("Random numbers", &[random::RULES]),
+    ("Strings", &[strings::RULES]),
+];
+
+pub(crate) fn rule(name: &str) -> Option<Rule> {
+    static BY_NAME: LazyLock<FxHashMap<&str, Rule>> = LazyLock::new(|| {
+        FAMILIES.iter().flat_map(|family| family.1).copied().flatten().map(|&rule| (rule.name, rule)).collect()
+    });
+    BY_NAME.get(name).copied()
+}
+
+/// A rule that the lowering itself calls for.
+pub(crate) fn builtin(name: &'static str) -> Rule {
+    rule(name).expect("a rule of this name")
+}
+
+impl Rule {
+    const fn writing(self, writes: usize) -> Self {
+        Self { writes, ..self }
+    }
+
+    /// Writes the op's results, statically if it can.
+    pub fn apply<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Result<Vec<Val<'e>>> {
+        let enough = |operand: &Val| operand.is_static() || (self.name == "Rank" && operand.ty().dims().is_some());
+        if operands.iter().all(enough) {
+            let position = out.position();
+            match self.run(out, site, operands) {
+                Ok(results) => return Ok(results),
+                Err(Stop::Error(error)) => return Err(error),
+                Err(Stop::NeedsValue) => out.rewind(position),
+            }
+        }
+        Ok(self.defer(out, site, operands))
+    }
+
+    fn run<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Outcome<Vec<Val<'e>>> {
+        let call = Call { out, site, operands };
+        let results = match self.body {
+            Body::One(body) => body(call).map(|result| vec![result]),
+            Body::Many(body) => body(call),
+        };
+        out.take_error()?;
+        let results: Vec<_> = results?.iter().map(|result| out.val(result.id)).collect();
+        let found: Vec<_> = results.iter().map(|result| result.ty()).collect();
+        if found.len() != site.results.len() || !found.iter().zip(&site.results).all(|(a, b)| compatible(a, b)) {
+            return invalid(format!("it is declared to give {:?}, but these operands give {found:?}", site.results));
+        }
+        Ok(results)
+    }
+
+    /// Writes an op that applies the rule to the tensors that it meets.
+    fn defer<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Vec<Val<'e>> {
+        let (types, site) = (self.result_types(site, operands), site.clone());
+        out.deferred(&format!("tf.{}", self.name), operands, types, move |inputs| self.evaluate(&site, inputs))
+    }
+
+    pub fn evaluate(self, site: &Site, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let out = Emitter::eager(Module::default());
+        let operands: Vec<_> = inputs.iter().map(|input| out.constant(input.clone())).collect();
+        let unfolded = || Diagnostic::internal(format!("tf.{} was not folded", self.name));
+        match self.run(&out, site, &operands) {
+            Ok(results) => results.iter().map(|result| Ok(result.literal().ok_or_else(unfolded)?.expanded())).collect(),
+            Err(Stop::NeedsValue) => Err(unfolded()),
+            Err(Stop::Error(error)) => {
+                let kind = if error.kind == ErrorKind::Invalid { ErrorKind::Failed } else { error.kind };
+                Err(Diagnostic::new(kind, format!("tf.{}: {}", self.name, error.message)))
+            }
+        }
+    }
+
+    /// The declared types, with a rank where the operands' ranks settle it: so a sum of a dynamic tensor is static.
+    fn result_types(self, site: &Site, operands: &[Val]) -> Vec<Type> {
+        let declared = site.results.clone();
+        // Only a squeeze has a rank that depends on sizes.
+        if declared.iter().all(|ty| ty.dims().is_some()) || self.name == "Squeeze" {
+            return declared;
+        }
+        let trial = Emitter::new(Module::default());
+        let region = trial.new_region();
+        let stand_in = |operand: &Val| {
+            let dims: Shape = operand.ty().dims()?.iter().map(|&size| if size == DYNAMIC { 1 } else { size }).collect();
+            let unknown = || trial.argument(region, Type::tensor(operand.element(), &dims));
+            Some(operand.literal().map_or_else(unknown, |literal| trial.literal(literal)))
+        };
+        let stand_ins: Option<Vec<_>> = operands.iter().map(stand_in).collect();
+        let Some(Ok(results)) = stand_ins.map(|operands| self.run(&trial, site, &operands)) else { return declared };
+        let ranked = |(ty, result): (Type, Val)| match result.ty().dims() {
+            Some(dims) if ty.dims().is_none() => Type::tensor(result.element(), &vec![DYNAMIC; dims.len()]),
+            _ => ty,
+        };
+        declared.into_iter().zip(results).map(ranked).collect()
+    }
+}

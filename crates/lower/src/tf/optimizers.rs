@@ -1,0 +1,128 @@
+//! Updates of variables, from plain assignment to whole optimizer steps. Each gives the variables' new values.
+
+use super::{Call, Outcome, Rule, many, one};
+use crate::emit::Val;
+
+pub(super) const RULES: &[Rule] = &[
+    one("AssignAddVariableOp", |op| op.args().and_then(|[var, x]| Ok(var + x.shaped(&var.dims())?))).writing(1),
+    one("AssignSubVariableOp", |op| op.args().and_then(|[var, x]| Ok(var - x.shaped(&var.dims())?))).writing(1),
+    many("ResourceApplyAdaMax", adamax).writing(3),
+    many("ResourceApplyAdadelta", adadelta).writing(3),
+    many("ResourceApplyAdagrad", |op| {
+        let [var, total, rate, grad] = op.args()?;
+        adagrad(op, [var, total, rate, rate.scalar(0.0), grad])
+    })
+    .writing(2),
+    many("ResourceApplyAdagradV2", |op| adagrad(op, op.args()?)).writing(2),
+    many("ResourceApplyAdam", adam).writing(3),
+    many("ResourceApplyAdamWithAmsgrad", amsgrad).writing(4),
+    many("ResourceApplyAddSign", |op| signed(op, |alpha, agreement| alpha + agreement)).writing(2),
+    many("ResourceApplyCenteredRMSProp", centered_rms_prop).writing(4),
+    many("ResourceApplyFtrl", |op| {
+        let [var, total, linear, grad, rate, l1, l2, power] = op.args()?;
+        ftrl(op, [var, total, linear, grad, rate, l1, l2, l2.scalar(0.0), power])
+    })
+    .writing(3),
+    many("ResourceApplyFtrlV2", |op| ftrl(op, op.args()?)).writing(3),
+    one("ResourceApplyGradientDescent", |op| op.args().map(|[var, rate, grad]| var - rate * grad)).writing(1),
+    many("ResourceApplyKerasMomentum", keras_momentum).writing(2),
+    many("ResourceApplyMomentum", momentum).writing(2),
+    many("ResourceApplyPowerSign", |op| signed(op, |log_base, agreement| (log_base * agreement).exp())).writing(2),
+    many("ResourceApplyProximalAdagrad", |op| {
+        let [var, total, rate, l1, l2, grad] = op.args()?;
+        let total = total + grad.square();
+        Ok(vec![proximal([var, rate * total.rsqrt(), l1, l2, grad]), total])
+    })
+    .writing(2),
+    one("ResourceApplyProximalGradientDescent", |op| op.args().map(proximal)).writing(1),
+    many("ResourceApplyRMSProp", rms_prop).writing(3),
+];
+
+/// A moving average after one more observation.
+fn decayed<'e>(average: Val<'e>, observed: Val<'e>, decay: Val<'e>) -> Val<'e> {
+    average + (observed - average) * (1.0 - decay)
+}
+
+fn momentum(op: Call) -> Outcome<Vec<Val>> {
+    let [var, velocity, rate, grad, momentum] = op.args()?;
+    let velocity = velocity * momentum + grad;
+    let step = if op.flag("use_nesterov", false)? { grad + velocity * momentum } else { velocity };
+    Ok(vec![var - step * rate, velocity])
+}
+
+fn keras_momentum(op: Call) -> Outcome<Vec<Val>> {
+    let [var, velocity, rate, grad, momentum] = op.args()?;
+    let velocity = velocity * momentum - grad * rate;
+    let step = if op.flag("use_nesterov", false)? { velocity * momentum - grad * rate } else { velocity };
+    Ok(vec![var + step, velocity])
+}
+
+fn adam(op: Call) -> Outcome<Vec<Val>> {
+    let [var, m, v, beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad] = op.args()?;
+    let (m, v) = (decayed(m, grad, beta1), decayed(v, grad.square(), beta2));
+    let direction = if op.flag("use_nesterov", false)? { decayed(m, grad, beta1) } else { m };
+    let rate = rate * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power);
+    Ok(vec![var - direction * rate / (v.sqrt() + epsilon), m, v])
+}
+
+fn amsgrad(op: Call) -> Outcome<Vec<Val>> {
+    let [var, m, v, peak, beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad] = op.args()?;
+    let (m, v) = (decayed(m, grad, beta1), decayed(v, grad.square(), beta2));
+    let (peak, rate) = (peak.max(v), rate * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power));
+    Ok(vec![var - m * rate / (peak.sqrt() + epsilon), m, v, peak])
+}
+
+fn adamax(op: Call) -> Outcome<Vec<Val>> {
+    let [var, m, v, beta1_power, rate, beta1, beta2, epsilon, grad] = op.args()?;
+    let (m, v) = (decayed(m, grad, beta1), (v * beta2).max(grad.abs()));
+    Ok(vec![var - rate / (1.0 - beta1_power) * (m / (v + epsilon)), m, v])
+}
+
+fn adagrad<'e>(op: Call<'e>, [var, total, rate, epsilon, grad]: [Val<'e>; 5]) -> Outcome<Vec<Val<'e>>> {
+    let total = if op.flag("update_slots", true)? { total + grad.square() } else { total };
+    Ok(vec![var - grad * rate / (total.sqrt() + epsilon), total])
+}
+
+fn adadelta(op: Call) -> Outcome<Vec<Val>> {
+    let [var, squares, steps, rate, decay, epsilon, grad] = op.args()?;
+    let squares = decayed(squares, grad.square(), decay);
+    let step = (steps + epsilon).sqrt() * (squares + epsilon).rsqrt() * grad;
+    Ok(vec![var - step * rate, squares, decayed(steps, step.square(), decay)])
+}
+
+fn rms_prop(op: Call) -> Outcome<Vec<Val>> {
+    let [var, squares, velocity, rate, decay, momentum, epsilon, grad] = op.args()?;
+    let squares = decayed(squares, grad.square(), decay);
+    let velocity = velocity * momentum + grad * rate / (squares + epsilon).sqrt();
+    Ok(vec![var - velocity, squares, velocity])
+}
+
+fn centered_rms_prop(op: Call) -> Outcome<Vec<Val>> {
+    let [var, mean, squares, velocity, rate, decay, momentum, epsilon, grad] = op.args()?;
+    let (mean, squares) = (decayed(mean, grad, decay), decayed(squares, grad.square(), decay));
+    let velocity = velocity * momentum + grad * rate / (squares - mean.square() + epsilon).sqrt();
+    Ok(vec![var - velocity, mean, squares, velocity])
+}
+
+fn ftrl<'e>(op: Call<'e>, operands: [Val<'e>; 9]) -> Outcome<Vec<Val<'e>>> {
+    let [var, old_total, linear, grad, rate, l1, l2, shrinkage, power] = operands;
+    let total = old_total + grad.square();
+    // The linear term is kept either as it is or multiplied by the rate.
+    let unit = if op.flag("multiply_linear_by_lr", false)? { rate } else { rate.scalar(1.0) };
+    let growth = (total.pow(-power) - old_total.pow(-power)) / rate;
+    let linear = linear + (grad + var * shrinkage * 2.0 - growth * var) * unit;
+    let (bound, quadratic) = (l1 * unit, (total.pow(-power) / rate + l2 * 2.0) * unit);
+    Ok(vec![linear.abs().gt(bound).select((bound * linear.sign() - linear) / quadratic, 0.0), total, linear])
+}
+
+fn proximal([var, rate, l1, l2, grad]: [Val; 5]) -> Val {
+    let moved = var - grad * rate;
+    moved.sign() * (moved.abs() - rate * l1.max(0.0)).max(0.0) / (rate * l2 + 1.0)
+}
+
+/// Scales the step by whether the gradient agrees with its average.
+fn signed(op: Call, scale: crate::emit::Merge) -> Outcome<Vec<Val>> {
+    let [var, m, rate, parameter, sign_decay, beta, grad] = op.args()?;
+    let m = decayed(m, grad, beta);
+    Ok(vec![var - rate * scale(parameter, sign_decay * grad.sign() * m.sign()) * grad, m])
+}
