@@ -143,9 +143,12 @@ impl Parser<'_> {
             if parser.peek().is_ascii_alphabetic() {
                 return Err(parser.only_declared(&name, start));
             }
-            let argument = parser.argument()?;
-            argument_attributes.push(parser.optional_dictionary()?);
-            parser.skip_location()?;
+            let argument = parser.bare_argument()?;
+            let mut attributes = parser.optional_dictionary()?;
+            if let Some(name) = parser.location_name()?.filter(|_| public) {
+                attributes.set(Attributes::NAME, Attribute::string(&name));
+            }
+            argument_attributes.push(attributes);
             Ok(argument)
         })?;
         let result_types = if !self.eat_token("->") {

@@ -1,7 +1,7 @@
 //! `loc(...)`: from a framework's stack of frames to the one line of the user's Python that matters.
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{Location, Origin, Result, limits};
+use tandem_ir::{Location, Origin, Result, Symbol, limits};
 
 use super::Parser;
 
@@ -50,6 +50,17 @@ impl<'a> Parser<'a> {
             });
         }
         Ok(Location { offset: start as u32, origin })
+    }
+
+    /// The name in the `loc("name")` that may come next, which is how JAX records a parameter's.
+    pub(super) fn location_name(&mut self) -> Result<Option<Symbol>> {
+        if !self.eat_token("loc") {
+            return Ok(None);
+        }
+        self.expect(b'(')?;
+        let origin = self.origin(0)?;
+        self.expect(b')')?;
+        Ok(Some(origin.name).filter(|name| !name.is_empty() && origin.file.is_empty()))
     }
 
     /// What follows `#name = loc`.

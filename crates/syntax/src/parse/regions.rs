@@ -73,12 +73,17 @@ impl<'a> Parser<'a> {
     }
 
     /// `%name: type`
-    pub(super) fn argument(&mut self) -> Result<Argument<'a>> {
+    pub(super) fn bare_argument(&mut self) -> Result<Argument<'a>> {
         let name = self.value_name()?;
         self.expect(b':')?;
-        let ty = self.ty()?;
+        Ok((name, self.ty()?))
+    }
+
+    /// The same, with the location that may follow it.
+    pub(super) fn argument(&mut self) -> Result<Argument<'a>> {
+        let argument = self.bare_argument()?;
         self.skip_location()?;
-        Ok((name, ty))
+        Ok(argument)
     }
 
     pub(super) fn skip_location(&mut self) -> Result<()> {
