@@ -1,6 +1,7 @@
 //! Works back from the effects and the results to what each side runs and what crosses.
 //!
-//! Two rules live here: *every side that reads loop state carries it, and no other*, and *a value crosses once*.
+//! Two rules live here: *a value crosses once*, and *only a side that reads loop state carries it*. The device carries
+//! all the state that it reads, so that a host result travels with the exchange that made it.
 
 use std::collections::VecDeque;
 
@@ -70,8 +71,8 @@ struct Spreader<'a> {
     demand: Demand,
     pending: Vec<Want>,
     /// Values that need not cross if the side turns out to have what they are made of. They wait until all else is
-    /// known.
-    undecided: VecDeque<Want>,
+    /// known. Loop state waits twice.
+    undecided: VecDeque<(Want, bool)>,
 }
 
 impl<'a> Spreader<'a> {
@@ -102,7 +103,7 @@ impl<'a> Spreader<'a> {
                 self.provide(want)?;
             }
             match self.undecided.pop_front() {
-                Some(want) => self.decide(want)?,
+                Some((want, is_last_chance)) => self.decide(want, is_last_chance)?,
                 None => return Ok(self.demand),
             }
         }
@@ -135,13 +136,10 @@ impl<'a> Spreader<'a> {
     }
 
     fn provide(&mut self, want @ Want { value, side, .. }: Want) -> Result<()> {
-        let Plan { module, nest, placement, homes, rebuilt, optimize, .. } = self.plan;
+        let Plan { module, placement, homes, rebuilt, optimize, .. } = self.plan;
         let (op, index) = match module[value].definition {
             Definition::Result(op, index) => (op, index as usize),
-            Definition::Argument(region, index) => {
-                self.provide_argument(want, nest.blocks[region].owner, index as usize);
-                return Ok(());
-            }
+            Definition::Argument(region, index) => return self.provide_argument(want, region, index as usize),
         };
         let at_home = match placement.roles[op] {
             Role::Free(Exact::Arithmetic) if !optimize && homes[value] == Sides::BOTH => {
@@ -152,7 +150,7 @@ impl<'a> Spreader<'a> {
         match (placement.roles[op], self.plan.shared(op)) {
             (_, Some(Flow::Loop { .. })) if at_home => self.carry(op, index, side),
             (_, Some(Flow::Loop { body, .. })) if *optimize && homes[module[body].arguments[index]] != Sides::BOTH => {
-                self.undecided.push_back(want);
+                self.undecided.push_back((want, false));
             }
             (_, Some(flow @ (Flow::Branch | Flow::Shards { .. })))
                 if at_home || self.crosses_inside(want, op, flow, index) =>
@@ -162,27 +160,47 @@ impl<'a> Spreader<'a> {
                 yields(module, op, index).for_each(|given| self.want(given, side, op));
             }
             (_, None) if at_home || rebuilt.contains(value) => self.run(op, side),
-            (Role::Free(_), _) if *optimize && module[op].mark.is_none() => self.undecided.push_back(want),
+            (Role::Free(_), _) if *optimize && module[op].mark.is_none() => self.undecided.push_back((want, false)),
             _ => self.cross(want)?,
         }
         Ok(())
     }
 
-    fn provide_argument(&mut self, Want { value, side, .. }: Want, owner: OpId, index: usize) {
+    fn provide_argument(
+        &mut self,
+        want @ Want { value, side, .. }: Want,
+        region: RegionId,
+        index: usize,
+    ) -> Result<()> {
+        let Plan { module, nest, homes, rebuilt, optimize, .. } = self.plan;
+        let owner = nest.blocks[region].owner;
         match self.plan.shared(owner) {
+            // The device's state can leave with the body's first message, or in the one branch that reads it.
+            Some(Flow::Loop { body, .. })
+                if region == body
+                    && side == Side::Host
+                    && homes[value] == Sides::DEVICE
+                    && !rebuilt.contains(value) =>
+            {
+                if !optimize {
+                    return self.cross(want);
+                }
+                self.undecided.push_back((want, false));
+            }
             Some(Flow::Loop { .. }) => {
                 self.carry(owner, index, side);
                 // In the plain split the device has all the state that the optimised one could give it.
-                if !self.plan.optimize && self.plan.homes[value] == Sides::BOTH {
+                if !optimize && homes[value] == Sides::BOTH {
                     self.carry(owner, index, Side::Device);
                 }
             }
             Some(_) => {
                 self.demand.ports[value].insert(side);
-                self.want(self.plan.module[owner].operands[index], side, owner);
+                self.want(module[owner].operands[index], side, owner);
             }
             None => {}
         }
+        Ok(())
     }
 
     /// Whether a result should cross inside its branch or shard: with the exchange that made it, and only if it did.
@@ -202,14 +220,29 @@ impl<'a> Spreader<'a> {
         self.want(slot.next, side, op);
     }
 
-    fn decide(&mut self, want @ Want { value, side, .. }: Want) -> Result<()> {
-        let Plan { module, homes, .. } = self.plan;
-        let free_op = module.producer(value).filter(|&op| self.plan.shared(op).is_none());
-        let at_hand = |&operand: &ValueId| self.demand.has[operand].has(side) || homes[operand] == Sides::BOTH;
-        match free_op {
-            Some(op) if module[op].operands.iter().all(at_hand) => self.run(op, side),
-            None if self.demand.ports[value].has(side) => {}
-            _ => self.cross(want)?,
+    fn decide(&mut self, want @ Want { value, side, .. }: Want, is_last_chance: bool) -> Result<()> {
+        let Plan { module, nest, homes, .. } = self.plan;
+        let (op, index) = match module[value].definition {
+            Definition::Result(op, index) => (op, index as usize),
+            Definition::Argument(region, index) => (nest.blocks[region].owner, index as usize),
+        };
+        if self.plan.shared(op).is_none() {
+            let at_hand = |&operand: &ValueId| self.demand.has[operand].has(side) || homes[operand] == Sides::BOTH;
+            if !module[op].operands.iter().all(at_hand) {
+                return self.cross(want);
+            }
+            self.run(op, side);
+            return Ok(());
+        }
+        let slot = Slot::of(module, op, index);
+        if self.demand.ports[slot.result].has(side) || (value == slot.in_body && self.demand.has[slot.next].has(side)) {
+            self.carry(op, index, side);
+        } else if is_last_chance {
+            self.cross(want)?;
+        } else {
+            // The next value is needed either way, and computing it may show that this side has it too.
+            self.want(slot.next, side.other(), op);
+            self.undecided.push_back((want, true));
         }
         Ok(())
     }

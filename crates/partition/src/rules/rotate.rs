@@ -31,7 +31,7 @@ fn visit(plan: &mut Plan, region: RegionId) {
 fn pays(plan: &Plan, condition: RegionId, body: RegionId) -> bool {
     let Plan { module, placement, demand, nest, .. } = plan;
     let receivers = |region: RegionId| {
-        let results = module[region].ops.iter().flat_map(|&op| &module[op].results);
+        let results = module[region].ops.iter().flat_map(|&op| &module[op].results).chain(&module[region].arguments);
         results.filter_map(|&result| Some(demand.transfers[result]?.to))
     };
     let copyable = |&op: &OpId| {

@@ -29,25 +29,23 @@ pub fn find(
 ) -> EntitySet<ValueId> {
     let mut costs = Costs { module, nest, placement, homes, known: SecondaryMap::new() };
     let one_sided: Vec<ValueId> = derived.iter().copied().filter(|&value| homes[value] != Sides::BOTH).collect();
-    // A side that reads loop state carries it, so state costs what its next value does. The first pass finds that
+    // A side can carry the loop state that it reads, so state costs what its next value does. The first pass finds that
     // cost for a side that has the state already, and the second uses it.
     one_sided.iter().for_each(|&value| costs.known[value] = Some(0));
     let mut rebuilt = EntitySet::new();
     for is_last in [false, true] {
         for &value in &one_sided {
-            let cost = match module[value].definition {
+            let cheaper = match module[value].definition {
                 Definition::Argument(region, index) => {
-                    costs.of(Slot::of(module, nest.blocks[region].owner, index as usize).next)
+                    let next = Slot::of(module, nest.blocks[region].owner, index as usize).next;
+                    Some(costs.of(next)).filter(|&cost| cost < size(module, value))
                 }
-                Definition::Result(op, _) => {
-                    let rebuilding = costs.of_rebuilding(op, value);
-                    if is_last && rebuilding.is_some() {
-                        rebuilt.insert(value);
-                    }
-                    rebuilding.unwrap_or(size(module, value))
-                }
+                Definition::Result(op, _) => costs.of_rebuilding(op, value),
             };
-            costs.known[value] = Some(cost);
+            if is_last && cheaper.is_some() {
+                rebuilt.insert(value);
+            }
+            costs.known[value] = Some(cheaper.unwrap_or(size(module, value)));
         }
     }
     rebuilt

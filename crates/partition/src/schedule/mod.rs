@@ -108,6 +108,7 @@ impl Scheduler<'_> {
             self.need(value, Side::Device);
             self.transfer(&mut draft, depth, value, Side::Host, None);
         }
+        self.transfers(&mut draft, depth, &module[region].arguments);
         for &op in module[region].ops.iter().filter(|&&op| demand.runs[op] != Sides::NEITHER) {
             self.op(&mut draft, depth, op);
         }
@@ -167,10 +168,15 @@ impl Scheduler<'_> {
         } else {
             sides.iter().for_each(|side| self.node(draft, depth, op, Sides::of(side), held));
         }
-        for &result in &module[op].results {
-            if let Some(transfer) = demand.transfers[result].filter(|transfer| !transfer.is_sunk) {
-                let made = self.sources[result][transfer.to.other() as usize].map(|source| source.node);
-                self.transfer(draft, depth, result, transfer.to, made);
+        self.transfers(draft, depth, &module[op].results);
+    }
+
+    /// Sends those of a block's own values that cross where they are made.
+    fn transfers(&mut self, draft: &mut Draft, depth: usize, values: &[ValueId]) {
+        for &value in values {
+            if let Some(transfer) = self.plan.demand.transfers[value].filter(|transfer| !transfer.is_sunk) {
+                let made = self.sources[value][transfer.to.other() as usize].map(|source| source.node);
+                self.transfer(draft, depth, value, transfer.to, made);
             }
         }
     }
@@ -187,6 +193,10 @@ impl Scheduler<'_> {
         let needs = &mut self.needs[depth];
         let node = draft.graph.add(Work::Op(sides), sides.iter().flat_map(|side| &needs[side as usize]).copied());
         draft.items.push(Item::Run(op, sides));
+        // The host's copy of a loop keeps the device's company, or a log of the loop would appear only at the end.
+        if self.plan.shared(op).is_some() && self.plan.demand.runs[op] == Sides::BOTH {
+            draft.graph.keep_before_join(node);
+        }
         for side in sides.iter() {
             needs[side as usize].clear();
             let sequence = &mut draft.sequences[side as usize];
@@ -272,7 +282,7 @@ impl Scheduler<'_> {
                 (alone.copied().unwrap_or(Purpose::HostOperands), demand.transfers[values[0]].map(|it| it.reader))
             }
         };
-        let cause = cause.expect("only the result of an op crosses, and for a reader");
+        let cause = cause.expect("a value crosses for a reader, and to the device only from an op");
         Step::Message(Box::new(Message { key: Symbol::default(), to, values, purpose, cause, steers: false }))
     }
 }

@@ -25,6 +25,8 @@ pub enum Work {
 pub struct Graph {
     nodes: Vec<(Work, Range<usize>)>,
     edges: Vec<u32>,
+    /// Host work that is no tail, though nothing waits for it.
+    before_join: Vec<u32>,
 }
 
 /// When something happens. Transfers with equal times make one message.
@@ -63,6 +65,10 @@ impl Graph {
         self.edges.extend(waits_for);
         self.nodes.push((work, start..self.edges.len()));
         self.nodes.len() as u32 - 1
+    }
+
+    pub fn keep_before_join(&mut self, node: u32) {
+        self.before_join.push(node);
     }
 
     fn before(&self, node: usize) -> impl Iterator<Item = usize> {
@@ -109,6 +115,7 @@ impl Graph {
     /// The last round that each node can be in without holding up a reply. The one after `last` follows the join.
     fn latest_rounds(&self, earliest: &[u32], last: u32, outermost: bool) -> Vec<u32> {
         let mut rounds = vec![last + u32::from(outermost); self.nodes.len()];
+        self.before_join.iter().for_each(|&node| rounds[node as usize] = last);
         for (node, &(work, _)) in self.nodes.iter().enumerate().rev() {
             match work {
                 REPLY => rounds[node] = earliest[node],
