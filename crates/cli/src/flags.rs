@@ -8,6 +8,8 @@ use tandem::{
     Backend, Engine, Host, Inputs, Options, Parameter, Program, ReadOptions, Recording, Result, Tensor, Tolerance,
 };
 
+use crate::chip::ChipFlags;
+
 #[derive(Args)]
 pub(crate) struct ProgramFlags {
     /// MLIR text from JAX or TensorFlow (`-` for standard input), or a folder that `split` wrote
@@ -46,12 +48,15 @@ pub(crate) struct SplitFlags {
     /// Fail on an op that the chip cannot run, instead of moving it to the host
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    chip: ChipFlags,
 }
 
 impl SplitFlags {
     pub(crate) fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         (options.optimize, options.strict) = (!self.no_optimize, self.strict);
+        options.chip = self.chip.read()?;
         Ok(options)
     }
 }
@@ -60,12 +65,15 @@ impl SplitFlags {
 pub(crate) enum BackendName {
     /// Full precision
     Cpu,
+    /// The simulated chip
+    Tpu,
 }
 
 impl From<BackendName> for Backend {
     fn from(name: BackendName) -> Self {
         match name {
             BackendName::Cpu => Self::Cpu,
+            BackendName::Tpu => Self::Tpu,
         }
     }
 }
@@ -73,7 +81,7 @@ impl From<BackendName> for Backend {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub(crate) struct MachineFlags {
-    /// What the device half runs on
+    /// What the device half runs on [default: tpu]
     #[arg(long)]
     backend: Option<BackendName>,
     /// Run a split that the checker does not prove
@@ -85,12 +93,28 @@ pub(crate) struct MachineFlags {
     /// Use the plain evaluator instead of the compiler
     #[arg(long)]
     evaluate: bool,
+    /// Stop at the first op that gives a NaN
+    #[arg(long)]
+    check_nan: bool,
+    /// Refuse a run whose tensors need more than this, such as 512M or 8G [default: this machine's memory]
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    memory_limit: Option<u64>,
+}
+
+/// A number of bytes, with K, M, G or T for powers of 1024.
+pub(crate) fn byte_count(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.trim_end_matches('B').trim_end_matches('i');
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| known.eq_ignore_ascii_case(unit));
+    let bytes = power.zip(number.trim().parse::<f64>().ok()).map(|(power, number)| number * 1024f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 8G")
 }
 
 impl MachineFlags {
     pub(crate) fn apply(&self, options: &mut Options) {
         options.backend = self.backend.map_or(options.backend, Into::into);
         options.unchecked = self.unchecked;
+        (options.check_nan, options.memory_limit) = (self.check_nan, self.memory_limit);
         options.queue = self.queue.unwrap_or(options.queue);
         options.engine = if self.evaluate { Engine::Evaluator } else { Engine::Compiler };
     }

@@ -1,5 +1,6 @@
 //! The `tandem` command. It is a library too, so that the Python wheel can install it.
 
+mod chip;
 mod commands;
 mod flags;
 mod terminal;
@@ -29,6 +30,8 @@ enum Command {
     Split(commands::split::Split),
     /// Prove that the halves of a split cannot hang
     Check(commands::check::Check),
+    /// Print a chip's figures and assumptions, in the form that `--chip FILE` reads
+    Chip(chip::ChipFlags),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -39,6 +42,7 @@ impl Command {
             Self::Run(run) => run.execute(),
             Self::Split(split) => split.execute(),
             Self::Check(check) => check.execute(),
+            Self::Chip(flags) => terminal::print(flags.read()?.to_toml()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "tandem", &mut script);

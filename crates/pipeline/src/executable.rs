@@ -6,6 +6,7 @@ use tandem_ir::{Diagnostic, Module, RegionId, Result, Side, Tensor, Type};
 use tandem_machine::{Plan, Settings, Stats, Traffic};
 use tandem_runtime::Host;
 
+use crate::backend::{self, Needs, TpuFigures};
 use crate::inputs::{Parameter, parameters, require_arguments};
 use crate::{Engine, Options, Program};
 
@@ -30,6 +31,7 @@ enum Code {
 pub struct Prepared {
     pub plan: Arc<Plan>,
     pub settings: Settings,
+    needs: Needs,
 }
 
 /// What a run gives.
@@ -40,6 +42,8 @@ pub struct Outcome {
     pub traffic: Traffic,
     /// The ops inside loops that the compiler left to the plain evaluator.
     pub evaluated_ops_in_loops: usize,
+    /// With [`Backend::Tpu`](crate::Backend::Tpu).
+    pub tpu: Option<TpuFigures>,
     #[doc(hidden)]
     pub stats: Stats,
 }
@@ -47,7 +51,12 @@ pub struct Outcome {
 impl Prepared {
     pub fn outcome(&self, results: Vec<Tensor>, stats: Stats) -> Outcome {
         let (traffic, evaluated_ops_in_loops) = (stats.traffic(&self.plan), self.plan.evaluated_ops_in_loops());
-        Outcome { results, traffic, evaluated_ops_in_loops, stats }
+        Outcome { results, traffic, evaluated_ops_in_loops, tpu: self.needs.figures(&self.plan, &stats), stats }
+    }
+
+    /// The most bytes that the tensors of one run take in this process, as far as their types tell.
+    pub fn memory_bytes(&self) -> u64 {
+        self.needs.local_bytes
     }
 }
 
@@ -117,9 +126,10 @@ fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> R
         tandem_eval::to_core(half)?;
         tandem_eval::require_runnable(half)?;
     }
+    let needs = backend::apply(&mut halves, options, local)?;
     let engine = |module: Arc<Module>, region: RegionId| match options.engine {
         Engine::Evaluator | Engine::Compiler => tandem_eval::routine(module, region),
     };
     let plan = Arc::new(Plan::new(halves, &engine, local)?);
-    Ok(Prepared { plan, settings: Settings { queue: options.queue, ..Settings::default() } })
+    Ok(Prepared { plan, settings: backend::settings(options), needs })
 }

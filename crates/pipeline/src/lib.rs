@@ -2,14 +2,18 @@
 //!
 //! [`Program`] (read and imported) → [`Split`] (partitioned and checked) → [`Executable`] (lowered and compiled).
 
+mod backend;
 mod executable;
 mod inputs;
 mod options;
 mod program;
 mod split;
+mod verify;
 
+pub use backend::{TpuFigures, machine_memory};
 pub use executable::{Executable, Outcome, Prepared};
 pub use inputs::{Inputs, Parameter};
 pub use options::{Backend, Engine, Options};
 pub use program::{Program, ReadOptions};
 pub use split::{Key, Split};
+pub use verify::{Verification, verify};

@@ -1,14 +1,17 @@
 //! How a program is split and run.
 
 use tandem_runtime::Threading;
+use tandem_tpu::{Chip, Probes};
 
 /// What the device half runs on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
     /// This machine's processor, in full precision.
-    #[default]
     Cpu,
+    /// The simulated [`Options::chip`]: its precision, its memory and a modelled clock.
+    #[default]
+    Tpu,
 }
 
 /// Who computes the ops.
@@ -26,6 +29,7 @@ pub enum Engine {
 #[non_exhaustive]
 pub struct Options {
     pub backend: Backend,
+    pub chip: Chip,
     pub engine: Engine,
     /// Does not split: the reference for a split run.
     pub whole: bool,
@@ -42,12 +46,19 @@ pub struct Options {
     pub threading: Threading,
     /// The most bytes that the tensors of a run may take; `None` means the memory of the machine.
     pub memory_limit: Option<u64>,
+    /// Fails the run at the first op that gives a NaN.
+    pub check_nan: bool,
+    /// How many stretches of modelled time a run records for a trace.
+    pub timeline: usize,
+    /// Measures what each product would lose on the chip.
+    pub(crate) probes: Option<Probes>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
             backend: Backend::default(),
+            chip: Chip::default(),
             engine: Engine::default(),
             whole: false,
             optimize: true,
@@ -57,6 +68,9 @@ impl Default for Options {
             threads: 0,
             threading: Threading::default(),
             memory_limit: None,
+            check_nan: false,
+            timeline: 0,
+            probes: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tandem_files::{io_error, write_bytes};
-use tandem_ir::{ElementType, Module, OpId, OpKind, Place, Result, Side, Type};
+use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type};
 use tandem_partition::{Explanation, Partitioned, partition};
 use tandem_syntax::print;
 
@@ -33,13 +33,7 @@ pub struct Key {
 
 /// Why no TPU can run an op.
 fn refusal(module: &Module, op: OpId) -> Option<String> {
-    let values = module[op].operands.iter().chain(&module[op].results);
-    let refused = values.filter_map(|&value| module.ty(value).element()).find_map(|element| match element {
-        ElementType::C128 => Some("a TPU has no complex128"),
-        ElementType::String => Some("a TPU has no strings"),
-        _ => None,
-    });
-    tandem_stablehlo::refusal(module, op).or(refused.map(Into::into))
+    tandem_stablehlo::refusal(module, op).or_else(|| tandem_tpu::refusal(module, op))
 }
 
 impl Split {

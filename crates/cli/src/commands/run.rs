@@ -8,6 +8,7 @@ use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 use tandem::{Outcome, Result, Runtime, Type};
 
+use crate::chip;
 use crate::flags::{InputFlags, MachineFlags, ProgramFlags, ReplayFlags, SplitFlags};
 use crate::terminal::{self, seconds};
 
@@ -29,6 +30,9 @@ pub(crate) struct Run {
     /// Do not split: the reference for a split run
     #[arg(long)]
     whole: bool,
+    /// Also run the whole program in full precision, and say how far the results differ and which ops lost precision
+    #[arg(long)]
+    verify: bool,
     /// Compile once, and run this many times from the same inputs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
@@ -61,12 +65,16 @@ impl Run {
         self.machine.apply(&mut options);
         (options.whole, options.threads) = (self.whole, self.threads.map_or(0, Into::into));
 
-        let (executable, loading) = timed(|| Runtime::embedded().load(self.program.read()?, &options))?;
+        let (program, reading) = timed(|| self.program.read())?;
+        let reference = self.verify.then(|| program.clone());
+        let (executable, loading) = timed(|| Runtime::embedded().load(program, &options))?;
         let mut arguments = self.inputs.read(executable.parameters())?;
         let ((), preparing) = timed(|| executable.prepare(&arguments))?;
-        let mut times = Times { compile: loading + preparing, runs: Vec::new() };
+        let mut times = Times { compile: reading + loading + preparing, runs: Vec::new() };
 
-        let mut host = self.replay.hosts()?().watch(terminal::watcher());
+        let reference = reference.map(|program| (program, arguments.clone()));
+        let hosts = self.replay.hosts()?;
+        let mut host = hosts().watch(terminal::watcher());
         let outcome = loop {
             let is_last = times.runs.len() + 1 == self.repeat as usize;
             let given = if is_last { std::mem::take(&mut arguments) } else { arguments.clone() };
@@ -78,14 +86,23 @@ impl Run {
         };
         drop(host);
         terminal::print("")?;
+        let verification = reference.map(|(program, arguments)| {
+            let mut host = hosts().print_to(std::io::sink()).watch(terminal::watcher());
+            tandem::verify(program, &options, arguments, &mut host, &outcome.results)
+        });
+        let verification = verification.transpose()?;
 
         if let Some(path) = &self.output {
             tandem::save_results(path, &outcome.results)?;
         }
         if let Some(path) = &self.report {
-            tandem_files::write_bytes(path, format!("{:#}\n", report(&outcome, &times)))?;
+            let mut report = report(&outcome, &times);
+            chip::extend_report(&mut report, outcome.tpu.as_ref(), verification.as_ref());
+            tandem_files::write_bytes(path, format!("{report:#}\n"))?;
         }
         eprint!("{}", self.summary(&outcome, &times));
+        outcome.tpu.iter().for_each(|figures| eprintln!("{figures}"));
+        verification.iter().for_each(|verification| eprint!("{verification}"));
         Ok(())
     }
 

@@ -28,7 +28,8 @@ impl Chip {
                 let pairs = (0..rank).flat_map(|a| (0..rank).filter(move |&b| b != a).map(move |b| (dims[a], dims[b])));
                 let tiled = pairs.map(|(rows, columns)| {
                     let (rows, columns) = (rows as u128, columns as u128);
-                    let plane = rows.next_multiple_of(self.tile_height(rows, packing)) * columns.next_multiple_of(LANES);
+                    let plane =
+                        rows.next_multiple_of(self.tile_height(rows, packing)) * columns.next_multiple_of(LANES);
                     count / rows / columns * plane
                 });
                 tiled.min()? / packing

@@ -168,7 +168,9 @@ impl Chip {
         let (holds, expected) = match range {
             Range::Rate => (value > 0.0 && value <= 1e9, "above 0, up to 1e9"),
             Range::Duration => ((0.0..=1e9).contains(&value), "from 0 to 1e9"),
-            Range::Count => ((1.0..=65536.0).contains(&value) && value.fract() == 0.0, "a whole number from 1 to 65536"),
+            Range::Count => {
+                ((1.0..=65536.0).contains(&value) && value.fract() == 0.0, "a whole number from 1 to 65536")
+            }
             Range::Switch => (value == 0.0 || value == 1.0, "0 or 1"),
         };
         if !holds {
@@ -209,7 +211,8 @@ impl Chip {
 
 fn parse(text: &str) -> Result<Table> {
     text.parse().map_err(|error: toml::de::Error| {
-        let line = error.span().map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
+        let line =
+            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
         Diagnostic::invalid(format!("line {line} of the chip's description is not TOML: {}", error.message()))
     })
 }

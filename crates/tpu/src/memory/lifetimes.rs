@@ -61,13 +61,20 @@ impl<'a> Lifetimes<'a> {
             module.walk(region, &mut |op| {
                 if let OpKind::ManualComputation(_) = module[op].kind {
                     let (outside, inside) = (&module[op], &module[module[op].regions[0]]);
-                    let pairs = outside.operands.iter().zip(&inside.arguments).chain(outside.results.iter().zip(&inside.results));
+                    let pairs = outside
+                        .operands
+                        .iter()
+                        .zip(&inside.arguments)
+                        .chain(outside.results.iter().zip(&inside.results));
                     self.shards.extend(pairs.map(|(&whole, &part)| (whole, module.ty(part))));
                 }
             });
         }
         let is_held = |index: usize| donated.get(index) != Some(&true);
-        self.of_region(region, &arguments.iter().enumerate().map(|(index, &it)| (it, is_held(index))).collect::<Vec<_>>())
+        self.of_region(
+            region,
+            &arguments.iter().enumerate().map(|(index, &it)| (it, is_held(index))).collect::<Vec<_>>(),
+        )
     }
 
     /// Counts the `given` values, each of which may be held to the end, and all that the region makes.
@@ -120,7 +127,9 @@ impl<'a> Lifetimes<'a> {
         }
         let inside = inner.get_mut(when / 2).filter(|_| when % 2 == 0);
         let mut largest = inside.map(|peak| std::mem::take(&mut peak.largest)).unwrap_or_default();
-        largest.extend(lives.iter().filter(|it| (it.start..it.end).contains(&when)).map(|it| (self.size(it.value), it.value)));
+        largest.extend(
+            lives.iter().filter(|it| (it.start..it.end).contains(&when)).map(|it| (self.size(it.value), it.value)),
+        );
         largest.sort_by_key(|&(size, value)| (std::cmp::Reverse(size), value));
         largest.truncate(BUFFERS_KEPT);
         Peak { bytes: u64::try_from(most).unwrap_or(u64::MAX), largest }
@@ -139,12 +148,15 @@ impl<'a> Lifetimes<'a> {
                 let captured: FxHashSet<_> = module.captures(&op.regions).into_iter().collect();
                 op.operands.iter().copied().filter(|operand| !captured.contains(operand)).collect()
             }
-            OpKind::DynamicUpdateSlice | OpKind::Scatter(_) | OpKind::Reshape => op.operands[..1].iter().copied().collect(),
+            OpKind::DynamicUpdateSlice | OpKind::Scatter(_) | OpKind::Reshape => {
+                op.operands[..1].iter().copied().collect()
+            }
             _ if self.chip.is_some() && keeps_indices(&kernel.root) => {
                 // An operand of a fused product is read in another order than the result is written.
                 let reordered = kernel.ops.iter().filter(|op| !keeps_indices(op)).flat_map(|&op| &module[op].operands);
                 let reordered: FxHashSet<_> = reordered.collect();
-                let fits = |value: &ValueId| module.ty(*value) == module.ty(op.results[0]) && !reordered.contains(value);
+                let fits =
+                    |value: &ValueId| module.ty(*value) == module.ty(op.results[0]) && !reordered.contains(value);
                 kernel.reads.iter().map(|&(value, _)| value).filter(fits).collect()
             }
             _ => Default::default(),

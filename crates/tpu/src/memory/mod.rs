@@ -4,7 +4,9 @@ mod lifetimes;
 
 use std::fmt;
 
-use tandem_ir::{Definition, Diagnostic, ErrorKind, Module, OpKind, Place, RegionId, Result, Side, Split, Type, ValueId};
+use tandem_ir::{
+    Definition, Diagnostic, ErrorKind, Module, OpKind, Place, RegionId, Result, Side, Split, Type, ValueId,
+};
 
 use self::lifetimes::{Lifetimes, Peak};
 use crate::Chip;
@@ -80,7 +82,8 @@ impl Footprint {
         if self.peak_bytes <= available {
             return Ok(());
         }
-        let message = format!("out of memory: the program needs {}, but {whose} {}", Size(self.peak_bytes), Size(available));
+        let message =
+            format!("out of memory: the program needs {}, but {whose} {}", Size(self.peak_bytes), Size(available));
         let error = Diagnostic::new(ErrorKind::OutOfMemory, message);
         Err(self.largest.iter().take(BUFFERS_LABELLED).fold(error, |error, buffer| {
             let Buffer { ty, plain_bytes, padded_bytes, made_by, place } = buffer;

@@ -33,7 +33,8 @@ fn check(module: &mut Module, id: OpId) -> Option<OpId> {
     use OpKind as K;
     let op = &module[id];
     // A NaN that is written in the program counts once it is used, and one that is passed on was seen where it was made.
-    let passes_on = matches!(op.kind, K::Constant(_) | K::BroadcastInDim { .. } | K::Reshape | K::Recv { .. } | K::Join);
+    let passes_on =
+        matches!(op.kind, K::Constant(_) | K::BroadcastInDim { .. } | K::Reshape | K::Recv { .. } | K::Join);
     let floats = |values: &[ValueId]| -> Vec<ValueId> {
         values.iter().copied().filter(|&it| module.ty(it).element().is_some_and(|it| it.real().is_float())).collect()
     };
@@ -44,7 +45,9 @@ fn check(module: &mut Module, id: OpId) -> Option<OpId> {
     let (name, made) = (op.kind.name().to_owned(), results.len());
     let (source, location) = (module.source.clone(), op.location);
     let kind = observer("tandem.check_nan", move |tensors| {
-        let Some((result, at)) = tensors[..made].iter().find_map(|it| Some((it, first_nan(it)?))) else { return Ok(()) };
+        let Some((result, at)) = tensors[..made].iter().find_map(|it| Some((it, first_nan(it)?))) else {
+            return Ok(());
+        };
         let error = Diagnostic::failed(format!("`{name}` gave a NaN{}", index_text(result.shape(), at)));
         let error = error.at(source.place(location));
         let (operands, lines_up) = (&tensors[made..], |it: &Tensor| it.shape() == result.shape());

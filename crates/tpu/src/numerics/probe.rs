@@ -39,8 +39,8 @@ impl Probes {
 }
 
 /// Has each product of the device code also computed as on the chip, for comparison only: no result changes.
-pub fn probe(split: &mut Split, chip: &Chip) -> Result<Probes> {
-    let (probes, mut by_location) = (Probes::default(), rustc_hash::FxHashMap::default());
+pub fn probe(split: &mut Split, chip: &Chip, probes: &Probes) -> Result<()> {
+    let mut by_location = rustc_hash::FxHashMap::default();
     for program in device::programs(split)? {
         rewrite(program.module(split), program.region, chip, &mut |module, product, rounded| {
             let (exact, location) = (module[product].results[0], module[product].location);
@@ -59,5 +59,5 @@ pub fn probe(split: &mut Split, chip: &Chip) -> Result<Probes> {
             vec![product, module.new_op(compare, &[rounded, exact], [], &[], location)]
         });
     }
-    Ok(probes)
+    Ok(())
 }

@@ -69,7 +69,8 @@ impl Rewriter<'_> {
             if is_loop {
                 let body = &self.module[op.regions[1]];
                 let state = body.arguments.iter().zip(&body.results).zip(&op.operands);
-                self.unchanging.extend(state.filter(|((old, new), _)| old == new).map(|((&it, _), &initial)| (it, initial)));
+                self.unchanging
+                    .extend(state.filter(|((old, new), _)| old == new).map(|((&it, _), &initial)| (it, initial)));
             }
             if op.kind.is_control_flow() {
                 op.regions.clone().into_iter().for_each(|inner| self.region(inner, is_loop, mark));
@@ -109,11 +110,16 @@ impl Rewriter<'_> {
     fn has_vector_operand(&self, id: OpId) -> bool {
         let OpKind::DotGeneral(dot) = &self.module[id].kind else { return false };
         let bound = dot.lhs_batching_dimensions.len() + dot.lhs_contracting_dimensions.len();
-        self.module[id].operands.iter().any(|&operand| self.module.ty(operand).dims().is_some_and(|it| it.len() == bound))
+        self.module[id]
+            .operands
+            .iter()
+            .any(|&operand| self.module.ty(operand).dims().is_some_and(|it| it.len() == bound))
     }
 
     fn piece(&mut self, mut value: ValueId, piece: Piece) -> ValueId {
-        while let Some(&initial) = self.unchanging.get(&value).filter(|&&it| self.module.ty(it) == self.module.ty(value)) {
+        while let Some(&initial) =
+            self.unchanging.get(&value).filter(|&&it| self.module.ty(it) == self.module.ty(value))
+        {
             value = initial;
         }
         if let Some(&known) = self.scopes.iter().find_map(|scope| scope.pieces.get(&(value, piece))) {
@@ -140,7 +146,10 @@ impl Rewriter<'_> {
         const LONGEST_CHAIN: usize = 4;
         let step = |value: ValueId| {
             let op = self.module.producer(value)?;
-            let is_view = matches!(self.module[op].kind, OpKind::Transpose { .. } | OpKind::Reshape | OpKind::BroadcastInDim { .. });
+            let is_view = matches!(
+                self.module[op].kind,
+                OpKind::Transpose { .. } | OpKind::Reshape | OpKind::BroadcastInDim { .. }
+            );
             is_view.then(|| (op, self.module[op].operands[0]))
         };
         let mut chain = std::iter::successors(step(value), |&(_, viewed)| step(viewed));
@@ -150,7 +159,8 @@ impl Rewriter<'_> {
     fn is_widened_bf16(&self, value: ValueId) -> bool {
         let Definition::Result(op, _) = self.module[value].definition else { return false };
         let fits = |it: ElementType| it == ElementType::BF16 || (it.bits() <= 8 && !it.is_float());
-        self.module[op].kind == OpKind::Convert && self.module.ty(self.module[op].operands[0]).element().is_some_and(fits)
+        self.module[op].kind == OpKind::Convert
+            && self.module.ty(self.module[op].operands[0]).element().is_some_and(fits)
     }
 
     /// The scope in which to work on a value: just outside the loops that do not change it, and no further.

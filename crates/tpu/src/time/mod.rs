@@ -113,7 +113,8 @@ fn moved_bytes(module: &Module, kernel: &Kernel, size: &dyn Fn(&Type) -> Option<
 
 /// On a ring with links both ways.
 fn collective_seconds(module: &Module, op: OpId, collective: &Collective, chip: &Chip) -> f64 {
-    let bytes = |values: &[ValueId]| values.iter().filter_map(|&it| module.ty(it).bytes()).map(|it| it as f64).sum::<f64>();
+    let bytes =
+        |values: &[ValueId]| values.iter().filter_map(|&it| module.ty(it).bytes()).map(|it| it as f64).sum::<f64>();
     let whole = bytes(&module[op].operands).max(bytes(&module[op].results));
     let members = collective.groups.iter().map(Vec::len).max().unwrap_or(2).max(1) as f64;
     let (round_hops, round_bytes) = ((members / 2.0).floor(), whole * (members - 1.0) / members / 2.0);

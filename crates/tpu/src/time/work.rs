@@ -54,7 +54,8 @@ impl Product {
         let area = streamed(self.rows, self.columns).min(streamed(self.columns, self.rows));
         let is_narrow = self.element.bits() <= 8 && (self.element.is_integer() || chip.generation >= 7.0);
         let peak = if is_narrow { chip.int8_tops } else { chip.bf16_tflops };
-        2.0 * self.batch * area * up(self.depth, chip.mxu_size) * self.real_products() * f64::from(self.passes) / (peak * 1e12)
+        2.0 * self.batch * area * up(self.depth, chip.mxu_size) * self.real_products() * f64::from(self.passes)
+            / (peak * 1e12)
     }
 
     fn real_products(&self) -> f64 {
@@ -77,7 +78,9 @@ pub(super) fn flops(module: &Module, id: OpId) -> f64 {
     let applied = op.regions.iter().map(|&region| module[region].ops.len()).sum::<usize>().max(1) as f64;
     let product = |sizes: &[usize]| sizes.iter().map(|&size| size as f64).product::<f64>();
     match &op.kind {
-        K::ReduceWindow(window) => count(module, op.results[0]) * product(&window.window_dimensions).min(WINDOW) * applied,
+        K::ReduceWindow(window) => {
+            count(module, op.results[0]) * product(&window.window_dimensions).min(WINDOW) * applied
+        }
         K::SelectAndScatter(window) => count(module, op.operands[1]) * product(&window.window_dimensions) * applied,
         K::Scatter(_) => count(module, op.operands[op.operands.len() - 1]) * applied,
         K::Sort { dimension, .. } => largest * side(Some(*dimension)).log2().powi(2) * applied,

@@ -1,0 +1,108 @@
+//! What the backend makes of halves of core ops: the simulated chip, the limits on memory, and instruments.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tandem_ir::{Result, Side, Split};
+use tandem_machine::{Latencies, Plan, Settings, Stats};
+use tandem_tpu::{Footprint, Size};
+
+use crate::{Backend, Options};
+
+/// A program that needs less than this is not worth asking the system about.
+const SURELY_AVAILABLE: u64 = 64 << 20;
+
+/// The device half of a run on the simulated chip. Sizes are padded, and for one chip.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TpuFigures {
+    pub chip: String,
+    pub argument_bytes: u64,
+    pub output_bytes: u64,
+    /// An estimate of the most that is live at once.
+    pub peak_bytes: u64,
+    /// Modelled, and so an estimate: from the launch until the device returns.
+    pub seconds: f64,
+    /// How much of that a device spends waiting for the host.
+    pub waiting_seconds: f64,
+}
+
+impl fmt::Display for TpuFigures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "simulated {}: an estimated {:.2?}", self.chip, Duration::from_secs_f64(self.seconds))?;
+        if self.waiting_seconds > 0.0 {
+            write!(f, ", {:.0}% of it waiting for the host", 100.0 * self.waiting_seconds / self.seconds)?;
+        }
+        write!(f, "; peak memory about {}", Size(self.peak_bytes))
+    }
+}
+
+/// What a program needs of memory.
+pub(crate) struct Needs {
+    pub local_bytes: u64,
+    on_chip: Option<(String, Footprint)>,
+}
+
+impl Needs {
+    pub(crate) fn figures(&self, plan: &Plan, stats: &Stats) -> Option<TpuFigures> {
+        let (chip, Footprint { argument_bytes, output_bytes, peak_bytes, .. }) = self.on_chip.as_ref()?;
+        // A program that is not split launches nothing.
+        let picoseconds =
+            if plan.half(Side::Device).functions().is_empty() { stats.total_time } else { stats.device_time };
+        let to_device = stats.channels.iter().zip(plan.channels()).filter(|(_, channel)| channel.to == Side::Device);
+        let waited = to_device.map(|(stats, _)| stats.waited as f64).sum::<f64>() / plan.devices() as f64;
+        Some(TpuFigures {
+            chip: chip.clone(),
+            argument_bytes: *argument_bytes,
+            output_bytes: *output_bytes,
+            peak_bytes: *peak_bytes,
+            seconds: picoseconds as f64 / 1e12,
+            waiting_seconds: waited.abs() / 1e12,
+        })
+    }
+}
+
+/// Rewrites the halves, and fails if they would run out of memory, on the chip or here.
+pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Result<Needs> {
+    let mut on_chip = None;
+    if let Some(probes) = &options.probes {
+        tandem_tpu::probe(halves, &options.chip, probes)?;
+    } else if options.backend == Backend::Tpu {
+        let footprint = tandem_tpu::simulate(halves, &options.chip)?;
+        footprint.require_fit(&options.chip)?;
+        on_chip = Some((options.chip.name().to_owned(), footprint));
+    }
+    let here = tandem_tpu::plain_footprint(halves, local)?;
+    let limit = options.memory_limit.or_else(|| (here.peak_bytes > SURELY_AVAILABLE).then(machine_memory).flatten());
+    limit.iter().try_for_each(|&limit| here.require_within(limit))?;
+    if options.check_nan {
+        [&mut halves.host, &mut halves.device].into_iter().for_each(tandem_tpu::check_nan);
+    }
+    Ok(Needs { local_bytes: here.peak_bytes, on_chip })
+}
+
+pub(crate) fn settings(options: &Options) -> Settings {
+    let (chip, picoseconds) = (&options.chip, |seconds: f64| (seconds * 1e12).round() as u64);
+    let latencies = match options.backend {
+        Backend::Cpu => Latencies::default(),
+        Backend::Tpu => Latencies {
+            message: picoseconds(chip.transfer_seconds(0)),
+            per_byte: chip.seconds_per_transferred_byte() * 1e12,
+            launch: picoseconds(chip.launch_seconds()),
+            host_call: picoseconds(chip.callback_seconds()),
+        },
+    };
+    Settings { queue: options.queue, latencies, timeline: options.timeline, ..Settings::default() }
+}
+
+/// The bytes of memory that this machine, or the container around this process, has. Known only on Linux.
+pub fn machine_memory() -> Option<u64> {
+    static BYTES: OnceLock<Option<u64>> = OnceLock::new();
+    *BYTES.get_or_init(|| {
+        let first_number = |path| std::fs::read_to_string(path).ok()?.split_whitespace().find_map(|it| it.parse().ok());
+        let installed = first_number("/proc/meminfo").map(|kibibytes: u64| kibibytes * 1024);
+        let allowed = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"].map(first_number);
+        allowed.into_iter().flatten().chain(installed).min()
+    })
+}
