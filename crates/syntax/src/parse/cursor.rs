@@ -53,9 +53,12 @@ impl<'a> Parser<'a> {
 
     #[inline]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        // Rust 1.95 miscompiles the form without a branch, `at += usize::from(found)`, once it is inlined.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline]
