@@ -137,14 +137,17 @@ impl Attributes {
     /// On a function's argument: the name that the framework recorded.
     pub const NAME: &str = "tandem.name";
 
+    #[inline]
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
         self.0.as_deref().map_or(&[], Vec::as_slice)
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Attribute> {
         self.entries().iter().find(|(key, _)| **key == *name).map(|(_, value)| value)
     }
@@ -170,6 +173,7 @@ impl Attributes {
     }
 
     /// Equal for clones of one dictionary, so a pass can rewrite each distinct dictionary once.
+    #[inline]
     pub fn identity(&self) -> usize {
         self.0.as_ref().map_or(0, |entries| Arc::as_ptr(entries).addr())
     }

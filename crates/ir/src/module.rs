@@ -131,6 +131,12 @@ impl Module {
         Self { name, attributes, source, ..Self::default() }
     }
 
+    /// Makes room for about this many more ops, so that the arenas are not copied as they fill.
+    pub fn reserve(&mut self, ops: usize) {
+        self.ops.reserve(ops);
+        self.values.reserve(ops + ops / 2);
+    }
+
     /// Makes an op that no region lists yet.
     pub fn new_op(
         &mut self,
@@ -258,6 +264,7 @@ impl Module {
         values.iter().map(|&value| self.ty(value).clone()).collect()
     }
 
+    #[inline]
     pub fn producer(&self, value: ValueId) -> Option<OpId> {
         match self[value].definition {
             Definition::Result(op, _) => Some(op),
@@ -265,6 +272,7 @@ impl Module {
         }
     }
 
+    #[inline]
     pub fn constant(&self, value: ValueId) -> Option<&Literal> {
         match &self[self.producer(value)?].kind {
             OpKind::Constant(literal) => Some(literal),

@@ -66,14 +66,19 @@ impl Source {
         let line = starts.partition_point(|&start| start as usize <= offset);
         let before = &self.text[starts[line - 1] as usize..offset];
         let shown = before[before.ceil_char_boundary(before.len().saturating_sub(BEFORE))..].trim_start();
-        let after = self.text[offset..].chars().take_while(|c| !matches!(c, '\n' | '\r')).take(AFTER);
+        let near = &self.text[offset..self.text.floor_char_boundary(offset + AFTER)];
+        let mut excerpt =
+            [shown, &near[..memchr::memchr2(b'\n', b'\r', near.as_bytes()).unwrap_or(near.len())]].concat();
+        // Control characters in a program must not steer the terminal that shows it.
+        if !excerpt.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
+            excerpt = excerpt.replace(char::is_control, " ");
+        }
         let origin = self.origin(location).filter(|origin| !origin.file.is_empty());
         Place {
             file: self.name.clone(),
             line,
             column: before.chars().count() + 1,
-            // Control characters in a program must not steer the terminal that shows it.
-            excerpt: shown.chars().chain(after).map(|c| if c.is_control() { ' ' } else { c }).collect(),
+            excerpt,
             excerpt_column: shown.chars().count(),
             python: origin.map(|origin| format!("{}:{}", origin.file, origin.line)),
         }

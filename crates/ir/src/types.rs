@@ -72,6 +72,7 @@ impl Type {
         Self::new(TypeKind::Token)
     }
 
+    #[inline]
     pub fn kind(&self) -> &TypeKind {
         &self.0
     }
@@ -80,6 +81,7 @@ impl Type {
         matches!(*self.0, TypeKind::Token)
     }
 
+    #[inline]
     pub fn as_tensor(&self) -> Option<&TensorType> {
         match &*self.0 {
             TypeKind::Tensor(tensor) => Some(tensor),
@@ -88,6 +90,7 @@ impl Type {
     }
 
     /// The element type of a tensor that is neither quantized nor opaque.
+    #[inline]
     pub fn element(&self) -> Option<ElementType> {
         match self.as_tensor()?.scalar {
             Scalar::Plain(element) => Some(element),
@@ -96,11 +99,13 @@ impl Type {
     }
 
     /// The sizes of a ranked tensor, some of which may be [`DYNAMIC`].
+    #[inline]
     pub fn dims(&self) -> Option<&[usize]> {
         self.as_tensor()?.shape.as_deref()
     }
 
     /// The sizes of a tensor, if all are known.
+    #[inline]
     pub fn static_dims(&self) -> Option<&[usize]> {
         self.dims().filter(|dims| !dims.contains(&DYNAMIC))
     }

@@ -21,7 +21,8 @@ pub fn project(plan: &Plan, schedule: &Schedule, side: Side) -> Result<Module> {
     map.resize(source.value_count());
     let names = plan.clusters.iter().copied().zip(function_names(plan)).collect();
     let (named, pending) = Default::default();
-    let half = source.empty_like();
+    let mut half = source.empty_like();
+    half.reserve(source.op_count());
     let mut projector = Projector { plan, schedule, side, half, map, names, named, pending, predicate: None };
     projector.half.globals = source.globals.iter().map(|&op| projector.copy_op(op)).collect();
     let entry = &source.entry()?.name;

@@ -68,7 +68,7 @@ impl Split {
     /// The name and the text of each file of the split.
     pub fn into_files(self) -> Result<Vec<(&'static str, String)>> {
         Ok(match self.dialect {
-            Dialect::TensorFlow => vec![(TENSORFLOW_FILE, print(&tandem_tf::export(self.halves)?))],
+            Dialect::TensorFlow => vec![(TENSORFLOW_FILE, print(&tandem_tf::export(&self.halves)?))],
             Dialect::StableHlo => {
                 let halves = tandem_stablehlo::export(&self.halves)?;
                 vec![(DEVICE_FILE, print(&halves.device)), (HOST_FILE, print(&halves.host))]

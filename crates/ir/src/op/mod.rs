@@ -181,6 +181,7 @@ pub enum OpKind {
 
 impl OpKind {
     /// As in MLIR text.
+    #[inline]
     pub fn name(&self) -> &str {
         match self {
             Self::Unary(op) => op.name(),
@@ -275,6 +276,7 @@ impl OpKind {
     }
 
     /// The function that this op runs in its place.
+    #[inline]
     pub fn callee(&self) -> Option<&Symbol> {
         match self {
             Self::Call { callee } => Some(callee),
@@ -284,6 +286,7 @@ impl OpKind {
     }
 
     /// Whether the regions are stretches of the program, and not a function that the op applies to elements.
+    #[inline]
     pub fn is_control_flow(&self) -> bool {
         matches!(
             self,

@@ -43,7 +43,11 @@ pub struct Parser<'a> {
 }
 
 pub fn module(mut source: Source) -> Result<Module> {
+    /// Text that is mostly constants has far fewer ops, so only so much room is made beforehand.
+    const MOST_EXPECTED_OPS: usize = 1 << 21;
+    const BYTES_PER_OP: usize = 96;
     let mut parser = Parser::new(&source);
+    parser.module.reserve((source.text.len() / BYTES_PER_OP).min(MOST_EXPECTED_OPS));
     parser.file()?;
     let origins = parser.origins()?;
     let mut module = parser.module;

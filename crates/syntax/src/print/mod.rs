@@ -11,7 +11,7 @@ use attributes::{dictionary, number, string, symbol};
 
 /// The module as text, with its Python origins as locations. The same module always gives the same bytes.
 pub fn print(module: &Module) -> String {
-    const BYTES_PER_OP: usize = 128;
+    const BYTES_PER_OP: usize = 192;
     let mut printer = Printer {
         module,
         out: String::with_capacity(module.op_count() * BYTES_PER_OP),

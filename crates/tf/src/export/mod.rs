@@ -64,9 +64,11 @@ struct Kinds {
 }
 
 /// The module has `tf.devices` and `tf.versions`, the host's entry function, and a private function for each launch.
-pub fn export(split: Split) -> Result<Module> {
+pub fn export(split: &Split) -> Result<Module> {
     let (host, device) = (&split.host, &split.device);
     let (entry, mut module) = (host.entry()?, host.empty_like());
+    // A launch takes a few more ops than it had.
+    module.reserve(host.op_count() + device.op_count() + 8 * device.functions().len());
     let unused = |name: &Symbol| if *name == entry.name { format!("{name}_device").into() } else { name.clone() };
     let names = device.functions().iter().map(|function| (function.name.clone(), unused(&function.name))).collect();
 

@@ -75,9 +75,11 @@ pub fn halves(source: &Module, entry: &Function) -> Result<Split> {
 
 impl<'s> Translator<'s> {
     fn new(source: &'s Module, half: Option<Side>) -> Self {
+        let mut module = source.empty_like();
+        module.reserve(source.op_count());
         Self {
             source,
-            module: source.empty_like(),
+            module,
             half,
             context: Context::default(),
             values: vec![None; source.value_count()],

@@ -28,7 +28,7 @@ fn import(text: &str) -> Result<Module> {
 
 fn split(text: &str) -> Module {
     let halves = tandem_partition::partition(import(text).unwrap(), &Default::default()).unwrap().split;
-    tandem_tf::export(halves).unwrap()
+    tandem_tf::export(&halves).unwrap()
 }
 
 /// The ops of the entry function by name, with regions in braces and `!` after a host mark.
