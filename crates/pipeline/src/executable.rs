@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tandem_ir::{Diagnostic, Module, RegionId, Result, Side, Tensor, Type};
+use tandem_lower::{lower, needs_lowering};
 use tandem_machine::{Plan, Settings, Stats, Traffic};
 use tandem_runtime::Host;
 
@@ -74,13 +75,20 @@ impl Executable {
             return Self::from_halves(program.halves, options, local);
         }
         let split = program.split(options)?;
+        if !options.unchecked {
+            split.check().map_err(|error| error.note("`--unchecked` runs the split all the same"))?;
+        }
         Self::from_halves(split.halves, options, local)
     }
 
     /// Takes the halves as they are, proved or not.
     pub fn from_halves(halves: tandem_ir::Split, options: &Options, local: &[Side]) -> Result<Self> {
         let parameters = parameters(&halves.host)?;
-        let code = Code::Fixed(Arc::new(prepare(halves, options, local)?));
+        let code = if needs_lowering(&halves.host) || needs_lowering(&halves.device) {
+            Code::Open(Box::new(halves), Mutex::default())
+        } else {
+            Code::Fixed(Arc::new(prepare(halves, options, local)?))
+        };
         Ok(Self { options: options.clone(), parameters, local: local.into(), code })
     }
 
@@ -103,7 +111,7 @@ impl Executable {
         let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
         let prepared = match cache.iter().position(|(known, _)| *known == types) {
             Some(at) => cache.remove(at).1,
-            None => Arc::new(prepare((**halves).clone(), &self.options, &self.local)?),
+            None => Arc::new(prepare(lower(halves, arguments)?, &self.options, &self.local)?),
         };
         if cache.len() == SHAPES_KEPT {
             cache.remove(0);

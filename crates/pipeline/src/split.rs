@@ -49,7 +49,7 @@ impl Split {
 
     /// Proves, for every input, that each receive meets its send, nothing is left unread, and neither half hangs.
     pub fn check(&self) -> Result<()> {
-        Err(tandem_ir::Diagnostic::new(tandem_ir::ErrorKind::Unproved, "there is no checker yet"))
+        tandem_check::check(&self.halves).into_result()
     }
 
     /// The keys: those to the device, then those to the host, each in program order.

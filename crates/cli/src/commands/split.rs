@@ -22,6 +22,7 @@ pub(crate) struct Split {
 impl Split {
     pub(crate) fn execute(self) -> Result<()> {
         let split = self.program.read()?.split(&self.splitting.options()?)?;
+        split.check()?;
         let mut keys = split.keys();
         keys.sort_by_key(|key| (key.place.line, key.to));
         let mut table = String::new();

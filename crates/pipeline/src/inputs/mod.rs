@@ -6,10 +6,10 @@ mod random;
 use std::path::Path;
 
 use tandem_files::{Entry, read_tensors};
-use tandem_ir::{Attribute, Diagnostic, Module, Place, Result, Tensor, Type};
+use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Place, Result, Tensor, Type};
 
 /// Where the frameworks, and the parser, put an argument's name.
-const NAME_ATTRIBUTES: [&str; 3] = ["tandem.name", "jax.arg_info", "tf._user_specified_name"];
+const NAME_ATTRIBUTES: [&str; 3] = [Attributes::NAME, "jax.arg_info", "tf._user_specified_name"];
 /// How many names an error lists.
 const NAMES_SHOWN: usize = 8;
 
@@ -21,17 +21,21 @@ pub struct Parameter {
     pub name: Option<String>,
     pub ty: Type,
     place: Place,
+    /// It tells a program that was exported for several platforms which to run as, and may be left out.
+    is_platform: bool,
 }
 
 pub(crate) fn parameters(host: &Module) -> Result<Vec<Parameter>> {
     let entry = host.entry()?;
     let place = host.source.place(entry.location);
-    let parameter = |(at, &value): (usize, _)| {
-        let attributes = entry.argument_attributes.get(at);
-        let name = NAME_ATTRIBUTES.iter().find_map(|name| attributes?.get(name).and_then(Attribute::as_str));
-        Parameter { name: name.map(Into::into), ty: host.ty(value).clone(), place: place.clone() }
+    let (types, platform_index) = (tandem_lower::input_types(host)?, tandem_stablehlo::platform_index(host));
+    // TensorFlow's iterators and summary writers take no argument, so with those the names would not line up.
+    let named = Some(&entry.argument_attributes).filter(|attributes| attributes.len() == types.len());
+    let parameter = |(at, ty): (usize, Type)| {
+        let name = NAME_ATTRIBUTES.iter().find_map(|name| named?[at].get(name).and_then(Attribute::as_str));
+        Parameter { name: name.map(Into::into), ty, place: place.clone(), is_platform: platform_index == Some(at) }
     };
-    Ok(host[entry.body].arguments.iter().enumerate().map(parameter).collect())
+    Ok(types.into_iter().enumerate().map(parameter).collect())
 }
 
 impl Parameter {
@@ -93,18 +97,24 @@ impl<'p> Inputs<'p> {
         Self { parameters, arguments: vec![None; parameters.len()], notes: Vec::new() }
     }
 
-    fn index_of(&self, name: &str) -> Option<usize> {
+    /// How many leading parameters the numbering of this many arrays leaves out.
+    fn skipped_by(&self, count: usize) -> usize {
+        usize::from(count + 1 == self.parameters.len() && self.parameters[0].is_platform)
+    }
+
+    fn index_of(&self, name: &str, skipped: usize) -> Option<usize> {
         // `params['w']`, `params.w` and `params/w` are one name.
         fn words(name: &str) -> impl Iterator<Item = &str> {
             name.split(['[', ']', '\'', '"', '.', '/']).filter(|word| !word.is_empty())
         }
         let numbered = name.strip_prefix("arg").or(name.strip_prefix("arr_")).and_then(|number| number.parse().ok());
+        let numbered = numbered.map(|at: usize| at.saturating_add(skipped));
         let is_named = |parameter: &Parameter| parameter.name.as_ref().is_some_and(|own| words(own).eq(words(name)));
         numbered.filter(|&at| at < self.parameters.len()).or_else(|| self.parameters.iter().position(is_named))
     }
 
-    fn named(&self, name: &str, origin: &str) -> Result<usize> {
-        self.index_of(name).ok_or_else(|| {
+    fn named(&self, name: &str, skipped: usize, origin: &str) -> Result<usize> {
+        self.index_of(name, skipped).ok_or_else(|| {
             let error = Diagnostic::invalid(format!("{origin} has {name:?}, but the program has no such argument"));
             at_entry(error, self.parameters).help(
                 "name the arrays arg0, arg1, ...; JAX records Python names under `as_text(debug_info=True)`, \
@@ -117,9 +127,10 @@ impl<'p> Inputs<'p> {
     pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let (path, entries) = (path.as_ref(), read_tensors(path.as_ref())?);
         let is_npy = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"));
+        let skipped = self.skipped_by(entries.len());
         for Entry { name, tensor, untyped } in entries {
             let next = self.arguments.iter().position(Option::is_none).filter(|_| is_npy);
-            let at = self.named(&name, &path.display().to_string()).or_else(|error| next.ok_or(error))?;
+            let at = self.named(&name, skipped, &path.display().to_string()).or_else(|error| next.ok_or(error))?;
             if self.arguments[at].is_some() {
                 let label = self.parameters[at].label(at);
                 return Err(Diagnostic::invalid(format!(
@@ -133,14 +144,22 @@ impl<'p> Inputs<'p> {
         Ok(())
     }
 
+    /// Sets the first arguments, in order.
+    pub fn set_in_order(&mut self, tensors: Vec<Tensor>) -> Result<()> {
+        if tensors.len() > self.parameters.len() {
+            return require_arguments(self.parameters, &tensors);
+        }
+        (self.skipped_by(tensors.len())..).zip(tensors).try_for_each(|(at, tensor)| self.put(at, tensor))
+    }
+
     /// Sets an argument, in place of any that it had.
     pub fn set(&mut self, name: &str, tensor: Tensor) -> Result<()> {
-        self.put(self.named(name, "the call")?, tensor)
+        self.put(self.named(name, 0, "the call")?, tensor)
     }
 
     /// Sets a scalar argument from text such as `3`, `1e-3` or `true`, in place of any that it had.
     pub fn set_text(&mut self, name: &str, text: &str) -> Result<()> {
-        let at = self.named(name, "the command line")?;
+        let at = self.named(name, 0, "the command line")?;
         let parameter = &self.parameters[at];
         let tensor = convert::scalar(text.trim(), &parameter.ty).ok_or_else(|| {
             Diagnostic::invalid(format!("{text:?} is no value for {}, which is {}", parameter.label(at), parameter.ty))
@@ -166,7 +185,7 @@ impl<'p> Inputs<'p> {
     /// Gives each argument that has no value yet a random one. The seed fixes them all.
     pub fn fill_at_random(&mut self, seed: u64) -> Result<()> {
         for (at, (argument, parameter)) in self.arguments.iter_mut().zip(self.parameters).enumerate() {
-            if argument.is_none() {
+            if argument.is_none() && !parameter.is_platform {
                 *argument = Some(random::tensor(&parameter.ty, seed, at).ok_or_else(|| {
                     let (label, ty) = (parameter.label(at), &parameter.ty);
                     Diagnostic::invalid(format!("{label} is {ty}, of which no random value can be made"))
@@ -183,7 +202,12 @@ impl<'p> Inputs<'p> {
         &self.notes
     }
 
-    pub fn finish(self) -> Result<Vec<Tensor>> {
+    pub fn finish(mut self) -> Result<Vec<Tensor>> {
+        for (argument, parameter) in self.arguments.iter_mut().zip(self.parameters) {
+            if let Some(element) = parameter.ty.element().filter(|_| parameter.is_platform) {
+                argument.get_or_insert_with(|| Tensor::zeros(element, &[]));
+            }
+        }
         let missing: Vec<_> = (0..self.arguments.len()).filter(|&at| self.arguments[at].is_none()).collect();
         if missing.is_empty() {
             return Ok(self.arguments.into_iter().flatten().collect());
