@@ -135,8 +135,11 @@ fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> R
         tandem_eval::require_runnable(half)?;
     }
     let needs = backend::apply(&mut halves, options, local)?;
+    let threads = if options.threads == 0 { usize::MAX } else { options.threads };
+    let compiler = tandem_compile::Options { threads, ..Default::default() };
     let engine = |module: Arc<Module>, region: RegionId| match options.engine {
-        Engine::Evaluator | Engine::Compiler => tandem_eval::routine(module, region),
+        Engine::Evaluator => tandem_eval::routine(module, region),
+        Engine::Compiler => tandem_compile::routine(module, region, &compiler),
     };
     let plan = Arc::new(Plan::new(halves, &engine, local)?);
     Ok(Prepared { plan, settings: backend::settings(options), needs })

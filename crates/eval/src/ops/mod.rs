@@ -56,7 +56,7 @@ pub fn apply(module: &Module, op: OpId, inputs: &[Tensor]) -> Result<Vec<Tensor>
 }
 
 /// Like [`apply`], for an op without control flow. It may overwrite an input that nobody else holds.
-pub(crate) fn apply_leaf(module: &Module, id: OpId, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+pub fn apply_leaf(module: &Module, id: OpId, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
     let site = Site { module, id };
     site.compute_any(inputs).and_then(|results| site.checked(results)).map_err(|error| site.blame(error))
 }

@@ -1,0 +1,115 @@
+//! Loops and branches.
+
+use tandem_ir::op::{Binary, Direction};
+use tandem_ir::{ElementType, OpId, OpKind, RegionId, Result, ValueId};
+
+use super::Importer;
+use crate::graph::{NodeId, Op, Ty};
+
+/// A short counted loop of elementwise ops is unrolled, so that its trips fuse. JAX writes threefry as one.
+const UNROLLED_TRIPS: i128 = 8;
+const UNROLLED_OPS: usize = 640;
+
+impl Importer<'_> {
+    pub(super) fn while_loop(&mut self, id: OpId) -> Result<()> {
+        let (module, op) = (self.module, &self.module[id]);
+        let (condition, body) = (&module[op.regions[0]], &module[op.regions[1]]);
+        let mut state = self.all_coerced(id, &op.operands, &body.arguments);
+        if let Some(trips) = self.trips_to_unroll(id, &state) {
+            for _ in 0..trips {
+                self.bind(&body.arguments, &state);
+                self.ops(op.regions[1])?;
+                state = self.all_coerced(id, &body.results, &body.arguments);
+            }
+        } else {
+            let changing: Vec<_> = (0..state.len()).filter(|&at| body.results[at] != body.arguments[at]).collect();
+            let first: Vec<_> = changing.iter().map(|&at| state[at]).collect();
+            let types: Vec<_> = first.iter().map(|&node| self.graph[node].ty).collect();
+
+            self.graph.open(false);
+            changing.iter().zip(&types).for_each(|(&at, &ty)| state[at] = self.graph.parameter(ty));
+            self.bind(&body.arguments, &state);
+            self.pass(id, &body.arguments, &condition.arguments);
+            self.ops(op.regions[0])?;
+            let predicate = self.selector(id, condition.results[0]);
+            let condition = self.graph.close(&[predicate]);
+
+            self.graph.open(false);
+            self.ops(op.regions[1])?;
+            let next: Vec<_> =
+                changing.iter().map(|&at| self.coerced(id, body.results[at], body.arguments[at])).collect();
+            let body = self.graph.close(&next);
+
+            let last = self.graph.ordered(Op::Loop { condition, body }, &first, &types);
+            changing.iter().zip(last).for_each(|(&at, node)| state[at] = node);
+        }
+        self.bind(&body.arguments, &state);
+        self.pass(id, &body.arguments, &op.results);
+        Ok(())
+    }
+
+    /// A predicate or a branch index as a plain scalar.
+    fn selector(&mut self, id: OpId, value: ValueId) -> NodeId {
+        let node = self.values[value];
+        if self.graph[node].ty != Ty::BOXED {
+            return node;
+        }
+        let element = if self.module[id].kind == OpKind::Case { ElementType::I32 } else { ElementType::Bool };
+        self.graph.ordered(Op::Retype(id, Box::default()), &[node], &[Ty { element, count: 1 }])[0]
+    }
+
+    pub(super) fn branch(&mut self, id: OpId) -> Result<()> {
+        let op = &self.module[id];
+        let selector = self.selector(id, op.operands[0]);
+        if let Some(bits) = self.graph.known_bits(selector) {
+            let taken = if op.kind == OpKind::If { usize::from(bits == 0) } else { bits as usize };
+            return self.inline(id, op.regions[taken.min(op.regions.len() - 1)], &[]);
+        }
+        let mut blocks = Vec::new();
+        for &region in &op.regions {
+            self.graph.open(true);
+            self.inline(id, region, &[])?;
+            blocks.push(self.graph.close(&self.nodes(&op.results)));
+        }
+        let types: Vec<_> = op.results.iter().map(|&result| self.ty(result)).collect();
+        let results = self.graph.ordered(Op::Branch(blocks), &[selector], &types);
+        self.bind(&op.results, &results);
+        Ok(())
+    }
+
+    /// The trips of `for (i = constant; i < constant; i += 1)`, if they are few and light.
+    fn trips_to_unroll(&self, id: OpId, state: &[NodeId]) -> Option<usize> {
+        let (module, op) = (self.module, &self.module[id]);
+        let (condition, body) = (&module[op.regions[0]], &module[op.regions[1]]);
+        let test = &module[module.producer(condition.results[0])?];
+        let OpKind::Compare(Direction::Lt, _) = test.kind else { return None };
+        let at = condition.arguments.iter().position(|&argument| argument == test.operands[0])?;
+        let step = &module[module.producer(body.results[at])?];
+        let integer = |value| {
+            let data = &module.constant(value)?.data;
+            (data.element().is_integer() && data.len() == 1).then(|| data.integer(0))
+        };
+        let counts_up = step.kind == OpKind::Binary(Binary::Add) && step.operands[0] == body.arguments[at];
+        let (first, end) = (self.graph.known_bits(state[at])?, integer(test.operands[1])?);
+        let trips = end - i128::from(i8::try_from(first).ok()?);
+        if !counts_up || integer(step.operands[1])? != 1 || !(0..=UNROLLED_TRIPS).contains(&trips) {
+            return None;
+        }
+        let mut budget = UNROLLED_OPS / trips.max(1) as usize;
+        op.regions.iter().all(|&region| self.is_light(region, &mut budget)).then_some(trips as usize)
+    }
+
+    fn is_light(&self, region: RegionId, budget: &mut usize) -> bool {
+        use OpKind as K;
+        self.module[region].ops.iter().all(|&id| {
+            let (op, Some(left)) = (&self.module[id], budget.checked_sub(1)) else { return false };
+            *budget = left;
+            let plain = op.results.iter().all(|&result| self.ty(result) != Ty::BOXED);
+            match op.kind {
+                K::Constant(_) | K::Unary(_) | K::Binary(_) | K::Compare(..) | K::Select | K::Convert => plain,
+                K::BroadcastInDim { .. } | K::Reshape | K::Slice(_) | K::Tick { .. } => plain,
+                _ => self.callee(id).is_some_and(|body| self.is_light(body, budget)),
+            }
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! `reduce`: a kernel for a sum and its kin, and for any other body a tree of elementwise steps.
+
+use tandem_ir::op::Binary;
+use tandem_ir::{Op, OpKind, RegionId};
+use tandem_kernels::elementwise::{self, Primitive};
+
+use super::convert::working_type;
+use super::elementwise::binary_primitive;
+use super::{Importer, count, others};
+use crate::graph::{NodeId, Strided};
+
+/// So few elements are combined from left to right.
+pub(super) const SHORT: usize = 9;
+
+/// What a region does with an old value and a new one, when that is simple.
+#[derive(Clone, Copy)]
+pub(super) enum Combiner {
+    Replace,
+    Apply(Primitive),
+}
+
+impl Importer<'_> {
+    /// For one result of a region that takes all old values and then all new ones, each of the result's type.
+    pub(super) fn combiner(&self, region: RegionId, at: usize) -> Option<Combiner> {
+        use Binary::*;
+        let region = &self.module[region];
+        let (old, new) = (region.arguments[at], region.arguments[region.results.len() + at]);
+        if region.results[at] == new {
+            return region.ops.is_empty().then_some(Combiner::Replace);
+        }
+        let op = &self.module[self.module.producer(region.results[at])?];
+        let OpKind::Binary(binary @ (Add | Subtract | Multiply | Maximum | Minimum | And | Or | Xor)) = op.kind else {
+            return None;
+        };
+        let direct = op.operands[..] == [old, new] || (op.operands[..] == [new, old] && binary != Subtract);
+        let primitive = binary_primitive(binary, self.ty(old).element)?;
+        (direct && region.ops.len() == region.results.len()).then_some(Combiner::Apply(primitive))
+    }
+
+    /// The primitive of a body that a kernel can fold these inputs with.
+    pub(super) fn foldable(&self, body: RegionId, inputs: &[NodeId]) -> Option<Primitive> {
+        let (&[input], Combiner::Apply(op)) = (inputs, self.combiner(body, 0)?) else { return None };
+        let element = self.graph.element(input);
+        elementwise::fold(op, working_type(element)?.real(), self.graph.isa)?;
+        (!element.is_complex() || op == Primitive::Add).then_some(op)
+    }
+
+    /// The inputs and the initial values, in the types that the body takes.
+    pub(super) fn promoted(&mut self, op: &Op) -> Option<(Vec<NodeId>, Vec<NodeId>)> {
+        let types = op.results.iter().cycle();
+        let convert = |(&operand, &result)| match self.ty(operand).count {
+            0 => Some(self.values[operand]),
+            _ => self.convert(self.values[operand], self.ty(result).element),
+        };
+        let mut inputs = op.operands.iter().zip(types).map(convert).collect::<Option<Vec<_>>>()?;
+        let starts = inputs.split_off(op.results.len());
+        Some((inputs, starts))
+    }
+
+    pub(super) fn reduce(&mut self, op: &Op, dimensions: &[usize]) -> Option<Vec<NodeId>> {
+        let ((mut inputs, starts), body, dims) = (self.promoted(op)?, op.regions[0], self.dims(op.operands[0]));
+        let results = self.ty(op.results[0]).count;
+        if dims.contains(&0) {
+            return Some(starts.iter().map(|&start| self.graph.splat(start, results)).collect());
+        }
+        let length = count(dims) / results;
+        let narrow = |element| working_type(element) != Some(element);
+        if let Some(primitive) = self.foldable(body, &inputs)
+            && (length > SHORT || !narrow(self.graph.element(inputs[0])))
+        {
+            return Some(vec![self.fold(primitive, inputs[0], starts[0], dims, dimensions)?]);
+        }
+        let kept = others(dims.len(), &[dimensions]);
+        let order = [&kept[..], &others(dims.len(), &[&kept])].concat();
+        for input in &mut inputs {
+            let view = self.graph.strided(*input, dims).picked(order.iter().copied());
+            *input = self.graph.view(&view);
+        }
+        self.reduce_rows(body, inputs, starts, results, length)
+    }
+
+    /// Reduces with a primitive that is [`Self::foldable`], one run of adjacent dimensions at a time.
+    pub(super) fn fold(
+        &mut self,
+        op: Primitive,
+        x: NodeId,
+        start: NodeId,
+        dims: &[usize],
+        reduced: &[usize],
+    ) -> Option<NodeId> {
+        let element = self.graph.element(x);
+        if element.is_complex() {
+            let (x, start) = (self.parts(x), self.parts(start));
+            let parts = [self.fold(op, x.0, start.0, dims, reduced)?, self.fold(op, x.1, start.1, dims, reduced)?];
+            return Some(self.graph.apply(Primitive::Complex, &parts));
+        }
+        let (mut x, start) = (self.widened(x)?, self.widened(start)?);
+        let identity =
+            self.graph.scalar(self.graph.element(x), elementwise::identity(op, self.graph.element(x)).into());
+        let (mut runs, mut outer, mut length) = (Vec::new(), 1, 1);
+        for (at, &size) in dims.iter().enumerate().filter(|(_, size)| **size > 1) {
+            if reduced.contains(&at) {
+                length *= size;
+            } else {
+                runs.extend((length > 1).then_some((outer, length)));
+                (outer, length) = (outer * size, 1);
+            }
+        }
+        runs.extend((length > 1 || runs.is_empty()).then_some((outer, length)));
+        for (at, &(outer, length)) in runs.iter().enumerate() {
+            let start = if at + 1 == runs.len() { start } else { identity };
+            x = self.graph.reduce(op, x, start, [outer, length, self.graph.count(x) / (outer * length)]);
+        }
+        self.convert(x, element)
+    }
+
+    /// Reduces each of `rows` rows with any elementwise body. Neighbours are paired, so the order is kept.
+    pub(super) fn reduce_rows(
+        &mut self,
+        body: RegionId,
+        mut inputs: Vec<NodeId>,
+        starts: Vec<NodeId>,
+        rows: usize,
+        mut length: usize,
+    ) -> Option<Vec<NodeId>> {
+        let mut leftovers = Vec::new();
+        loop {
+            let views: Vec<Strided> = inputs.iter().map(|&input| self.graph.strided(input, &[rows, length])).collect();
+            let mut columns = |start, size| -> Vec<NodeId> {
+                views.iter().map(|view| self.graph.view(&view.clone().sliced(1, start, size, 2))).collect()
+            };
+            if length <= SHORT {
+                leftovers.extend((0..length).rev().map(|at| columns(at, 1)));
+                return leftovers
+                    .into_iter()
+                    .rev()
+                    .try_fold(starts, |sums, next| self.lanewise(body, &[sums, next].concat()));
+            }
+            leftovers.extend((length % 2 == 1).then(|| columns(length - 1, 1)));
+            length /= 2;
+            let pairs = [columns(0, length), columns(1, length)].concat();
+            inputs = self.lanewise(body, &pairs)?;
+        }
+    }
+}

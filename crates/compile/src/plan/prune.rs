@@ -1,0 +1,99 @@
+//! Drops what nothing needs, loop state included, and finds what each block reads from outside.
+
+use rustc_hash::FxHashSet;
+use tandem_ir::Module;
+
+use crate::graph::{BlockId, Graph, NodeId, Op};
+
+/// Whether each node is needed. Those that are not leave their blocks.
+pub fn prune(graph: &mut Graph, module: &Module) -> Vec<bool> {
+    let mut owners = vec![None; graph.blocks.len()];
+    let mut pending = graph.blocks[0].results.clone();
+    for (id, node) in graph.nodes.iter().enumerate() {
+        graph.inner_blocks(id).into_iter().for_each(|block| owners[block] = Some(id));
+        let must_run = match node.op {
+            Op::Evaluate(op) => module.traits(op).has_effect || module.traits(op).can_fail,
+            Op::Request(_) | Op::Tick(_) | Op::Loop { .. } => true,
+            _ => false,
+        };
+        pending.extend(must_run.then_some(id));
+    }
+
+    let mut live = vec![false; graph.nodes.len()];
+    while let Some(id) = pending.pop() {
+        if std::mem::replace(&mut live[id], true) {
+            continue;
+        }
+        let node = &graph[id];
+        pending.extend(owners[node.block]);
+        match (&node.op, owners[node.block]) {
+            (&Op::Loop { condition, .. }, _) => pending.extend(&graph.blocks[condition].results),
+            (Op::Parameter, Some(owner)) => {
+                let (&Op::Loop { condition, body }, first) = (&graph[owner].op, &graph[owner].arguments) else {
+                    continue;
+                };
+                let at = id - graph.blocks[condition].parameters[0];
+                pending.extend([first[at], graph.blocks[body].results[at]]);
+            }
+            (Op::Result, _) => {
+                let (producer, at) = (node.arguments[0], id - node.arguments[0] - 1);
+                pending.push(producer);
+                match &graph[producer].op {
+                    &Op::Loop { condition, .. } => pending.push(graph.blocks[condition].parameters[at]),
+                    Op::Branch(blocks) => pending.extend(blocks.iter().map(|&block| graph.blocks[block].results[at])),
+                    _ => {}
+                }
+            }
+            _ => pending.extend(&node.arguments),
+        }
+    }
+    graph.blocks.iter_mut().for_each(|block| block.nodes.retain(|&node| live[node]));
+    for id in (0..live.len()).filter(|&id| live[id]) {
+        drop_unused_results(graph, id, &live);
+    }
+    live
+}
+
+/// Afterwards, a loop has state for each live parameter, and a branch's blocks a result for each live result.
+fn drop_unused_results(graph: &mut Graph, id: NodeId, live: &[bool]) {
+    let kept = |nodes: &[NodeId], by: &[NodeId]| -> Vec<NodeId> {
+        nodes.iter().zip(by).filter(|(_, by)| live[**by]).map(|(&node, _)| node).collect()
+    };
+    match graph[id].op {
+        Op::Loop { condition, body } => {
+            let parameters = &graph.blocks[condition].parameters;
+            graph.nodes[id].arguments = kept(&graph.nodes[id].arguments, parameters).into();
+            graph.blocks[body].results = kept(&graph.blocks[body].results, parameters);
+        }
+        Op::Branch(_) => {
+            let results: Vec<_> = graph.results(id).collect();
+            for block in graph.inner_blocks(id) {
+                graph.blocks[block].results = kept(&graph.blocks[block].results, &results);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// For each block, the nodes from outside its loop or branch that it reads.
+pub fn captures(graph: &Graph) -> Vec<Vec<NodeId>> {
+    let mut captures = vec![Vec::new(); graph.blocks.len()];
+    // An inner block is newer than the one around it.
+    for block in (1..graph.blocks.len()).rev() {
+        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut note = |nodes: &[NodeId]| {
+            found.extend(nodes.iter().filter(|&&node| is_outside(graph, node, block) && seen.insert(node)));
+        };
+        for &node in &graph.blocks[block].nodes {
+            note(&graph[node].arguments);
+            graph.inner_blocks(node).into_iter().for_each(|inner| note(&captures[inner]));
+        }
+        note(&graph.blocks[block].results);
+        captures[block] = found;
+    }
+    captures
+}
+
+fn is_outside(graph: &Graph, node: NodeId, block: BlockId) -> bool {
+    graph.depth(node) < graph.blocks[block].depth
+}

@@ -1,0 +1,173 @@
+//! A planned region: instructions over cells.
+//!
+//! A cell holds one value at a time. A small one has a fixed place in the frame's arena. Any other is a slot that names
+//! a buffer, so that moving it, sharing it or handing it to the other half copies nothing.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+use tandem_ir::{Module, OpId, Shape, Tensor};
+use tandem_kernels::Kernel;
+use tandem_kernels::map::Formula;
+
+use crate::Options;
+use crate::graph::Ty;
+use crate::native::NativeLoop;
+
+pub type CellId = usize;
+pub type SlotId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// At this byte.
+    Arena(usize),
+    Slot(SlotId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub ty: Ty,
+    pub place: Place,
+    /// From the first instruction that writes it to the last that reads it.
+    pub life: Range<usize>,
+    pub is_constant: bool,
+}
+
+/// An address for a kernel.
+#[derive(Clone, Debug)]
+pub struct Operand {
+    pub cell: CellId,
+    pub place: Place,
+    /// In bytes, from the start of the cell.
+    pub offset: isize,
+    pub shift: Option<Shift>,
+}
+
+/// A small cell with a number of elements to add to an address.
+#[derive(Clone, Copy, Debug)]
+pub struct Shift {
+    pub cell: CellId,
+    pub at: usize,
+    pub element_size: isize,
+}
+
+pub struct Call {
+    pub kernel: Box<dyn Kernel>,
+    pub operands: Vec<Operand>,
+    pub nanoseconds: usize,
+    /// What the kernel computes, if it is small enough to become native code.
+    pub formula: Option<Formula>,
+}
+
+/// A value that leaves the frame as a tensor, or enters it as one.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub ty: Ty,
+    pub shape: Shape,
+    pub place: Place,
+    /// On the way out: whether the frame has no further use for it.
+    pub is_last: bool,
+    /// On the way out of the arena: which of the frame's rings of tensors carries it.
+    pub ring: usize,
+}
+
+/// Tensors for an op that something else computes, and the tensors that come back.
+pub struct Exchange {
+    pub op: OpId,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    /// How many loops are around it.
+    pub depth: usize,
+}
+
+/// Buffers with the same size of element and number of them, which can stand in for each other.
+pub type Class = usize;
+
+pub enum Instruction {
+    Run(Box<Call>),
+    /// Gives an empty slot a buffer to write: the donor's if nobody else holds that, or else a spare one.
+    Acquire {
+        slot: SlotId,
+        class: Class,
+        donor: Option<SlotId>,
+    },
+    /// Copies the slot's buffer, unless nobody else holds it.
+    Own {
+        slot: SlotId,
+        class: Class,
+    },
+    /// Empties a slot. A buffer that this frees is kept as a spare, or given back.
+    Release {
+        slot: SlotId,
+        keep: bool,
+    },
+    Share {
+        from: SlotId,
+        to: SlotId,
+    },
+    /// Empties `from`.
+    Move {
+        from: SlotId,
+        to: SlotId,
+    },
+    /// Within the arena.
+    Copy {
+        cells: [CellId; 2],
+        from: usize,
+        to: usize,
+        bytes: usize,
+    },
+    Jump(usize),
+    JumpUnless {
+        cell: CellId,
+        at: usize,
+        target: usize,
+    },
+    /// On an `i32`; the last target takes any that is out of range.
+    Switch {
+        cell: CellId,
+        at: usize,
+        targets: SmallVec<[usize; 2]>,
+    },
+    /// Sets the trip of the loop at this depth to 0.
+    Enter {
+        depth: usize,
+    },
+    /// Ends a trip of this loop.
+    Repeat(usize),
+    Tick(u64),
+    Evaluate(Box<Exchange>),
+    Request(Box<Exchange>),
+    /// An exchange whose one output is its input.
+    Retype(Box<Exchange>),
+    Return(Vec<Port>),
+}
+
+pub struct Loop {
+    /// From the condition to the `Repeat`.
+    pub code: Range<usize>,
+    pub depth: usize,
+    /// Whether anything in it can ask which trip it is on.
+    pub is_counted: bool,
+    /// The trips after which it turns native.
+    pub patience: u64,
+    pub native: OnceLock<NativeLoop>,
+}
+
+pub struct Program {
+    pub module: Arc<Module>,
+    pub options: Options,
+    pub code: Vec<Instruction>,
+    pub cells: Vec<Cell>,
+    pub loops: Vec<Loop>,
+    pub parameters: Vec<Port>,
+    pub classes: Vec<Ty>,
+    /// Each with its place, in the order of those.
+    pub arena_constants: Vec<(usize, SmallVec<[u8; 16]>)>,
+    pub slot_constants: Vec<(SlotId, Tensor)>,
+    pub arena_bytes: usize,
+    pub slots: usize,
+    pub rings: usize,
+    pub evaluated_ops_in_loops: usize,
+}

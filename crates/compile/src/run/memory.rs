@@ -1,0 +1,266 @@
+//! A frame's memory: the arena, and buffers that slots share and that are used again once free.
+
+use bytemuck::{Pod, Zeroable};
+use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor, Type};
+
+use crate::graph::Ty;
+use crate::program::{Class, Operand, Place, Port, Program, SlotId};
+
+/// No more tensors of one kind than this wait to come back from whoever was given them.
+const LENT: usize = 80;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Native code reads and moves these too.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Slot {
+    pub address: usize,
+    buffer: u32,
+    /// 1 if the buffer is known to be this slot's alone.
+    pub is_exclusive: u32,
+}
+
+#[derive(Default)]
+struct Buffer {
+    tensor: Option<Tensor>,
+    slots: usize,
+    /// None if it came from outside.
+    class: Option<Class>,
+    /// Its address, unless somebody outside may hold it.
+    writable: Option<usize>,
+}
+
+/// Tensors that take turns to carry a small value out.
+#[derive(Default)]
+struct Ring {
+    tensors: Vec<Tensor>,
+    next: usize,
+}
+
+pub struct Memory {
+    arena: Vec<Line>,
+    slots: Vec<Slot>,
+    buffers: Vec<Buffer>,
+    /// Buffers that no slot names, by class; and entries without a tensor.
+    spare: Vec<Vec<u32>>,
+    vacant: Vec<u32>,
+    rings: Vec<Ring>,
+}
+
+impl Buffer {
+    /// The address, if nobody outside holds it.
+    #[inline]
+    fn reclaim(&mut self) -> Option<usize> {
+        if self.writable.is_none() {
+            self.writable = Some(self.tensor.as_mut()?.unshared_bytes()?.as_mut_ptr().expose_provenance());
+        }
+        self.writable
+    }
+}
+
+fn allocate(ty: Ty) -> Result<Tensor> {
+    if ty.bytes() >= 1 << 30 && Vec::<u8>::new().try_reserve_exact(ty.bytes()).is_err() {
+        let message = format!("no memory for {} elements of {}, {} bytes", ty.count, ty.element, ty.bytes());
+        return Err(Diagnostic::new(ErrorKind::OutOfMemory, message));
+    }
+    Ok(Tensor::zeros(ty.element, &[ty.count]))
+}
+
+impl Memory {
+    pub fn new(program: &Program) -> Self {
+        let mut memory = Self {
+            arena: vec![Line::zeroed(); program.arena_bytes.div_ceil(size_of::<Line>())],
+            slots: vec![Slot::default(); program.slots],
+            buffers: Vec::new(),
+            spare: vec![Vec::new(); program.classes.len()],
+            vacant: Vec::new(),
+            rings: std::iter::repeat_with(Ring::default).take(program.rings).collect(),
+        };
+        for (at, bytes) in &program.arena_constants {
+            memory.arena_mut()[*at..][..bytes.len()].copy_from_slice(bytes);
+        }
+        program.slot_constants.iter().for_each(|(slot, tensor)| memory.hold(*slot, tensor.clone(), None));
+        memory
+    }
+
+    #[inline]
+    pub fn arena_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.arena)
+    }
+
+    #[inline]
+    pub fn read<T: Pod>(&self, at: usize) -> T {
+        bytemuck::pod_read_unaligned(&bytemuck::cast_slice::<_, u8>(&self.arena)[at..at + size_of::<T>()])
+    }
+
+    /// The arena and the slots, for native code.
+    #[inline]
+    pub fn bases(&mut self) -> (*mut u8, *mut Slot) {
+        (self.arena.as_mut_ptr().cast(), self.slots.as_mut_ptr())
+    }
+
+    #[inline]
+    pub fn addresses(&mut self, operands: &[Operand], addresses: &mut Vec<usize>) {
+        let arena = self.arena.as_mut_ptr().expose_provenance();
+        addresses.clear();
+        addresses.extend(operands.iter().map(|operand| {
+            let base = match operand.place {
+                Place::Arena(at) => arena + at,
+                Place::Slot(slot) => self.slots[slot].address,
+            };
+            let shift = operand.shift.map_or(0, |shift| self.read::<i64>(shift.at) as isize * shift.element_size);
+            base.wrapping_add_signed(operand.offset + shift)
+        }));
+    }
+
+    fn hold(&mut self, slot: SlotId, tensor: Tensor, class: Option<Class>) {
+        let buffer = self.vacant.pop().unwrap_or_else(|| {
+            self.buffers.push(Buffer::default());
+            self.buffers.len() as u32 - 1
+        });
+        self.slots[slot] = Slot { address: tensor.bytes().as_ptr().expose_provenance(), buffer, is_exclusive: 0 };
+        self.buffers[buffer as usize] = Buffer { tensor: Some(tensor), slots: 1, class, writable: None };
+    }
+
+    fn vacate(&mut self, buffer: u32) -> Option<Tensor> {
+        self.vacant.push(buffer);
+        self.buffers[buffer as usize].tensor.take()
+    }
+
+    #[inline]
+    fn is_exclusive(&mut self, slot: SlotId) -> bool {
+        let slot = &mut self.slots[slot];
+        let buffer = &mut self.buffers[slot.buffer as usize];
+        if slot.is_exclusive == 0
+            && buffer.slots == 1
+            && let Some(address) = buffer.reclaim()
+        {
+            (slot.address, slot.is_exclusive) = (address, 1);
+        }
+        slot.is_exclusive == 1
+    }
+
+    #[inline]
+    pub fn acquire(&mut self, slot: SlotId, class: Class, donor: Option<SlotId>, program: &Program) -> Result<()> {
+        if let Some(donor) = donor.filter(|&donor| self.is_exclusive(donor)) {
+            // The donor is released as soon as the kernel has run.
+            self.slots[slot] = self.slots[donor];
+            self.buffers[self.slots[slot].buffer as usize].slots += 1;
+            return Ok(());
+        }
+        // The latest is the likeliest to be in the cache.
+        let spare = &mut self.spare[class];
+        if let Some(at) = spare.iter().rposition(|&buffer| self.buffers[buffer as usize].reclaim().is_some()) {
+            let buffer = spare.remove(at);
+            self.buffers[buffer as usize].slots = 1;
+            self.slots[slot] = Slot { address: 0, buffer, is_exclusive: 0 };
+        } else {
+            if spare.len() >= LENT {
+                let oldest = spare.remove(0);
+                self.vacate(oldest);
+            }
+            self.hold(slot, allocate(program.classes[class])?, Some(class));
+        }
+        assert!(self.is_exclusive(slot), "nobody else holds a spare buffer");
+        Ok(())
+    }
+
+    #[inline]
+    pub fn own(&mut self, slot: SlotId, class: Class, program: &Program) -> Result<()> {
+        if self.is_exclusive(slot) {
+            return Ok(());
+        }
+        let shared = self.slots[slot].buffer;
+        self.acquire(slot, class, None, program)?;
+        let pair = self.buffers.get_disjoint_mut([shared as usize, self.slots[slot].buffer as usize]);
+        if let Ok([Buffer { tensor: Some(from), .. }, Buffer { tensor: Some(to), .. }]) = pair {
+            to.bytes_mut().copy_from_slice(from.bytes());
+        }
+        self.let_go(shared, true);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn release(&mut self, slot: SlotId, keep: bool) {
+        self.let_go(self.slots[slot].buffer, keep);
+    }
+
+    #[inline]
+    fn let_go(&mut self, index: u32, keep: bool) {
+        let buffer = &mut self.buffers[index as usize];
+        buffer.slots -= 1;
+        match buffer.class {
+            _ if buffer.slots > 0 => {}
+            Some(class) if keep => self.spare[class].push(index),
+            _ => drop(self.vacate(index)),
+        }
+    }
+
+    #[inline]
+    pub fn share(&mut self, from: SlotId, to: SlotId) {
+        self.slots[from].is_exclusive = 0;
+        self.buffers[self.slots[from].buffer as usize].slots += 1;
+        self.move_slot(from, to);
+    }
+
+    #[inline]
+    pub fn move_slot(&mut self, from: SlotId, to: SlotId) {
+        self.slots[to] = self.slots[from];
+    }
+
+    /// If `recycle`, a buffer that the frame made is used again once the tensor is dropped. Otherwise it is given away.
+    #[inline]
+    pub fn export(&mut self, port: &Port, recycle: bool) -> Tensor {
+        let slot = match port.place {
+            Place::Arena(at) => {
+                let bytes = &bytemuck::cast_slice(&self.arena)[at..at + port.ty.bytes()];
+                return self.rings[port.ring].carry(port, bytes);
+            }
+            Place::Slot(slot) => &mut self.slots[slot],
+        };
+        let (index, buffer) = (slot.buffer, &mut self.buffers[slot.buffer as usize]);
+        (slot.is_exclusive, buffer.writable) = (0, None);
+        let tensor = buffer.tensor.clone().expect("a slot in use has a tensor");
+        if port.is_last {
+            self.let_go(index, recycle);
+        }
+        if port.ty == Ty::BOXED { tensor } else { tensor.retyped(port.ty.element).reshaped(&port.shape) }
+    }
+
+    #[inline]
+    pub fn import(&mut self, port: &Port, tensor: Tensor) -> Result<()> {
+        // Kernels rely on this, so it is not left to the caller.
+        if port.ty != Ty::BOXED && (tensor.element() != port.ty.element || tensor.bytes().len() != port.ty.bytes()) {
+            let (expected, found) = (Type::tensor(port.ty.element, &port.shape), Type::of(&tensor));
+            return Err(Diagnostic::failed(format!("expected a value of type {expected}, found {found}")));
+        }
+        match port.place {
+            Place::Arena(at) => self.arena_mut()[at..at + port.ty.bytes()].copy_from_slice(tensor.bytes()),
+            Place::Slot(slot) => self.hold(slot, tensor, None),
+        }
+        Ok(())
+    }
+}
+
+impl Ring {
+    #[inline]
+    fn carry(&mut self, port: &Port, bytes: &[u8]) -> Tensor {
+        let count = self.tensors.len();
+        for _ in 0..count {
+            self.next = if self.next + 1 < count { self.next + 1 } else { 0 };
+            if let Some(free) = self.tensors[self.next].unshared_bytes() {
+                free.copy_from_slice(bytes);
+                return self.tensors[self.next].clone();
+            }
+        }
+        let tensor = Tensor::from_raw(port.ty.element, &port.shape, bytes);
+        if count >= LENT {
+            self.tensors.clear();
+        }
+        self.tensors.push(tensor.clone());
+        tensor
+    }
+}

@@ -1,0 +1,101 @@
+//! Copies whose places are data: the cores of gather and scatter.
+
+use crate::elementwise::Function;
+use crate::layout::with_word;
+use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::{Context, Kernel, Layout};
+
+/// Operands: the source, then the output.
+pub struct CopyBytes(pub usize);
+
+impl Kernel for CopyBytes {
+    unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
+        // SAFETY: both hold that many bytes.
+        unsafe { operands[1].copy_from_nonoverlapping(operands[0], self.0) }
+    }
+
+    fn nanoseconds(&self) -> usize {
+        self.0 / 16
+    }
+}
+
+/// Reads a window at each offset. Operands: the source, `i64` offsets in elements, the output.
+pub struct Take {
+    pub size: usize,
+    pub offsets: usize,
+    pub window: Layout,
+}
+
+fn window_nanoseconds(window: &Layout) -> usize {
+    if window.count() == 1 { 1 } else { 8 + window.count() / 8 }
+}
+
+impl Kernel for Take {
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
+        let (operands, length, size) = (Operands(operands), self.window.count(), self.size);
+        let each = TASK_NANOSECONDS.div_ceil(window_nanoseconds(&self.window));
+        context.for_each(self.offsets.div_ceil(each), self.nanoseconds(), |task, _| {
+            let (source, offsets, out) = (operands.get::<u8>(0), operands.get::<i64>(1), operands.get::<u8>(2));
+            let span = task * each..((task + 1) * each).min(self.offsets);
+            // SAFETY: the source is valid for a window at each offset, and tasks write different windows.
+            unsafe {
+                if length == 1 {
+                    return with_word!(size, Word => span.for_each(|at| {
+                        out.cast::<Word>().add(at).write(*source.cast::<Word>().offset(*offsets.add(at) as isize));
+                    }));
+                }
+                for at in span {
+                    let (from, to) =
+                        (source.offset(*offsets.add(at) as isize * size as isize), out.add(at * length * size));
+                    match self.window.is_dense() {
+                        true => to.copy_from_nonoverlapping(from, length * size),
+                        false => self.window.gather(size, 0, length, from, to),
+                    }
+                }
+            }
+        });
+    }
+
+    fn nanoseconds(&self) -> usize {
+        self.offsets * window_nanoseconds(&self.window)
+    }
+}
+
+/// Writes a window at each offset that is not negative, in order. Operands: `i64` offsets, the updates, the target.
+pub struct Put {
+    pub size: usize,
+    pub offsets: usize,
+    pub window: Layout,
+    /// Of the old element and the update. Without it, the update replaces the element.
+    pub combine: Option<Function>,
+}
+
+impl Kernel for Put {
+    unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
+        let (length, size, stride) = (self.window.count(), self.size, self.window.inner().stride);
+        let dense = self.window.is_dense();
+        for at in 0..self.offsets {
+            // SAFETY: there is a window of updates for each offset, and the target is valid for a window at it.
+            unsafe {
+                let Ok(offset) = usize::try_from(*operands[0].cast::<i64>().add(at)) else { continue };
+                let (from, to) = (operands[1].add(at * length * size), operands[2].add(offset * size));
+                match self.combine {
+                    None if dense => to.copy_from_nonoverlapping(from, length * size),
+                    None => self.window.scatter(size, 0, length, from, to),
+                    Some(combine) if dense => combine(length, to, to, from, from, 0),
+                    Some(combine) => self.window.runs(0, length, |done, offset, run| {
+                        let (calls, each) = if stride == 1 { (1, run) } else { (run, 1) };
+                        for call in 0..calls {
+                            let to = to.offset((offset + call as isize * stride) * size as isize);
+                            combine(each, to, to, from.add((done + call) * size), from, 0);
+                        }
+                    }),
+                }
+            }
+        }
+    }
+
+    fn nanoseconds(&self) -> usize {
+        self.offsets * (2 + window_nanoseconds(&self.window))
+    }
+}

@@ -1,0 +1,33 @@
+//! Numerics on slices. Nothing here knows of a graph.
+//!
+//! A [`Kernel`] is planned once for fixed sizes and strides, and then run any number of times without allocating. How
+//! it divides its work depends on those sizes alone, so its results do not depend on the number of threads.
+#![allow(unsafe_code)]
+
+pub mod elementwise;
+mod indexed;
+mod isa;
+mod layout;
+pub mod map;
+mod pool;
+pub mod product;
+mod scan;
+mod sort;
+
+pub use indexed::{CopyBytes, Put, Take};
+pub use isa::Isa;
+pub use layout::{Axis, Layout};
+pub use pool::Context;
+pub use scan::Scan;
+pub use sort::ArgSort;
+
+/// One pass over memory.
+pub trait Kernel: Send + Sync {
+    /// # Safety
+    /// `operands` are those that the kernel's type lists, each aligned for its elements and valid at every offset that
+    /// the kernel was planned with. What it writes overlaps no other operand, unless the kernel allows that.
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context);
+
+    /// A rough time on one core.
+    fn nanoseconds(&self) -> usize;
+}

@@ -1,0 +1,78 @@
+//! Fused elementwise work: a formula over strided operands, run one cache-sized tile at a time.
+
+mod plan;
+mod run;
+
+use smallvec::SmallVec;
+use tandem_tensor::ElementType;
+
+use crate::Layout;
+use crate::elementwise::Primitive;
+pub use plan::Map;
+
+/// Terms to work out at each of `count` indices, and what becomes of them. Operands are numbered by their user.
+#[derive(Clone, Debug, Default)]
+pub struct Formula {
+    pub count: usize,
+    /// Each reads only earlier ones.
+    pub terms: Vec<Term>,
+    pub stores: Vec<Store>,
+    pub reduction: Option<Reduction>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub element: ElementType,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Load {
+        operand: usize,
+        layout: Layout,
+    },
+    /// Little-endian bits.
+    Constant(u128),
+    /// The index itself, as an integer of 32 or 64 bits.
+    Index,
+    Apply(Primitive, SmallVec<[usize; 3]>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub term: usize,
+    pub operand: usize,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    pub term: usize,
+    pub operand: usize,
+    pub reducer: Reducer,
+}
+
+/// Reduces `[outer, length, inner]` to `[outer, parts, inner]`, each part covering `chunk` of the length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reducer {
+    pub op: Primitive,
+    /// The bits of the value that each result starts from.
+    pub start: u64,
+    pub length: usize,
+    pub inner: usize,
+    pub chunk: usize,
+}
+
+impl Reducer {
+    pub fn parts(&self) -> usize {
+        self.length.div_ceil(self.chunk)
+    }
+}
+
+impl Formula {
+    /// The type that selects the code of an `Apply`: see [`Primitive::function`].
+    pub fn input_element(&self, op: Primitive, arguments: &[usize]) -> ElementType {
+        self.terms[arguments[usize::from(op == Primitive::Select)]].element
+    }
+}

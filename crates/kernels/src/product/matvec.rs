@@ -1,0 +1,177 @@
+//! Matrix times vector, which reads the matrix once, where it lies.
+
+use super::Matrices;
+use super::vector::{TaskFunction, Vector, VectorTask, task_function};
+use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::{Context, Isa, Kernel, Layout};
+
+/// Operands: the matrices, the vectors as `[batch, depth]`, and the output as `[batch, lines]`.
+pub struct MatVec {
+    batch: Layout,
+    lines: usize,
+    depth: usize,
+    line_stride: isize,
+    depth_stride: isize,
+    /// The lines of a task, and the batches.
+    block: [usize; 2],
+    nanoseconds: usize,
+    function: TaskFunction<Self>,
+}
+
+impl MatVec {
+    /// Whether either the lines or the depth are consecutive, and the other has a single stride.
+    pub fn accepts(matrices: &Matrices) -> bool {
+        matches!((matrices.lines.stride(), matrices.depth.stride()), (Some(1), Some(_)) | (Some(_), Some(1)))
+    }
+
+    /// For matrices that it accepts, of floats of `size` bytes. No dimension is 0.
+    pub fn new(matrices: &Matrices, size: usize, isa: Isa) -> Self {
+        const BYTES_PER_NANOSECOND: usize = 64;
+        let (lines, depth) = (matrices.lines.count(), matrices.depth.count());
+        let (line_stride, depth_stride) = (matrices.lines.inner().stride, matrices.depth.inner().stride);
+        let bytes = matrices.batch.count() * lines * depth * size;
+        let wanted = (TASK_NANOSECONDS * BYTES_PER_NANOSECOND).max(bytes / 64).div_ceil(depth * size);
+        let block = [wanted.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 }), (wanted / lines).max(1)];
+        Self {
+            batch: matrices.batch.clone(),
+            lines,
+            depth,
+            line_stride,
+            depth_stride,
+            block,
+            nanoseconds: 10 + bytes / BYTES_PER_NANOSECOND,
+            function: task_function(size, isa),
+        }
+    }
+}
+
+impl Kernel for MatVec {
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
+        let operands = Operands(operands);
+        let tasks = self.batch.count().div_ceil(self.block[1]) * self.lines.div_ceil(self.block[0]);
+        // SAFETY: each task writes lines of its own.
+        context.for_each(tasks, self.nanoseconds, |task, _| unsafe { (self.function)(self, task, &operands) });
+    }
+
+    fn nanoseconds(&self) -> usize {
+        self.nanoseconds
+    }
+}
+
+impl VectorTask for MatVec {
+    #[inline(always)]
+    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands) {
+        let across = self.lines.div_ceil(self.block[0]);
+        let (first_batch, first) = (task / across * self.block[1], task % across * self.block[0]);
+        let lines = self.block[0].min(self.lines - first);
+        for batch in first_batch..(first_batch + self.block[1]).min(self.batch.count()) {
+            // SAFETY: these are the task's lines of one matrix, with their vector and results.
+            unsafe {
+                let matrix = operands.get::<V::Element>(0);
+                let matrix = matrix.offset(self.batch.offset(batch) + first as isize * self.line_stride);
+                let vector = operands.get::<V::Element>(1).add(batch * self.depth);
+                let out = operands.get::<V::Element>(2).add(batch * self.lines + first);
+                if self.depth_stride == 1 {
+                    self.dot_products::<V>(matrix, vector, out, lines);
+                } else {
+                    self.weighted_sum::<V>(matrix, vector, out, lines);
+                }
+            }
+        }
+    }
+}
+
+impl MatVec {
+    /// Along a consecutive depth, four lines at a time.
+    ///
+    /// # Safety
+    /// The pointers are valid for `lines` lines.
+    #[inline(always)]
+    unsafe fn dot_products<V: Vector>(
+        &self,
+        matrix: *const V::Element,
+        vector: *const V::Element,
+        out: *mut V::Element,
+        lines: usize,
+    ) {
+        for first in (0..lines).step_by(4) {
+            // SAFETY: lines past the end repeat the last, and `k` stays below the depth.
+            unsafe {
+                let rows: [_; 4] =
+                    std::array::from_fn(|at| matrix.offset((first + at).min(lines - 1) as isize * self.line_stride));
+                let (mut sums, mut k) = ([[V::zero(); 2]; 4], 0);
+                while k + 2 * V::LANES <= self.depth {
+                    let (low, high) = (V::load(vector.add(k)), V::load(vector.add(k + V::LANES)));
+                    for at in 0..4 {
+                        sums[at][0] = sums[at][0].plus_product(V::load(rows[at].add(k)), low);
+                        sums[at][1] = sums[at][1].plus_product(V::load(rows[at].add(k + V::LANES)), high);
+                    }
+                    k += 2 * V::LANES;
+                }
+                let mut totals = [V::Element::default(); 4];
+                for at in 0..4 {
+                    totals[at] = sums[at][0].plus(sums[at][1]).sum();
+                }
+                for k in k..self.depth {
+                    for at in 0..4 {
+                        totals[at] = totals[at] + *rows[at].add(k) * *vector.add(k);
+                    }
+                }
+                for (at, total) in totals.into_iter().enumerate() {
+                    out.add((first + at).min(lines - 1)).write(total);
+                }
+            }
+        }
+    }
+
+    /// Across consecutive lines.
+    ///
+    /// # Safety
+    /// The pointers are valid for `lines` lines.
+    #[inline(always)]
+    unsafe fn weighted_sum<V: Vector>(
+        &self,
+        matrix: *const V::Element,
+        vector: *const V::Element,
+        out: *mut V::Element,
+        lines: usize,
+    ) {
+        // A wide matrix is read as a few streams at a time, which the prefetcher can follow.
+        let step = if lines <= 8 * V::LANES { self.depth } else { 8 };
+        for start in (0..self.depth).step_by(step) {
+            let (span, mut line) = (start..(start + step).min(self.depth), 0);
+            // SAFETY: each pass stays below `lines`, and `k` below the depth.
+            unsafe {
+                macro_rules! passes {
+                    ($vectors:literal) => {
+                        while line + $vectors * V::LANES <= lines {
+                            let mut sums = [V::zero(); $vectors];
+                            for at in (0..$vectors).filter(|_| start > 0) {
+                                sums[at] = V::load(out.add(line + at * V::LANES));
+                            }
+                            for k in span.clone() {
+                                let row = matrix.offset(k as isize * self.depth_stride).add(line);
+                                let weight = V::splat(*vector.add(k));
+                                for at in 0..$vectors {
+                                    sums[at] = sums[at].plus_product(weight, V::load(row.add(at * V::LANES)));
+                                }
+                            }
+                            for at in 0..$vectors {
+                                sums[at].store(out.add(line + at * V::LANES));
+                            }
+                            line += $vectors * V::LANES;
+                        }
+                    };
+                }
+                passes!(8);
+                passes!(4);
+                passes!(1);
+                for line in line..lines {
+                    let before = if start > 0 { *out.add(line) } else { V::Element::default() };
+                    let term = |k: usize| *matrix.offset(k as isize * self.depth_stride).add(line) * *vector.add(k);
+                    out.add(line).write(span.clone().fold(before, |sum, k| sum + term(k)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Copies matrices into the panels that the product's inner loop reads in order.
+
+use super::Matrices;
+use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::{Context, Kernel};
+
+/// Writes `[batch, panel, depth, width]`, where a panel holds `width` lines. Operands: the matrices, then the output.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pack {
+    pub matrices: Matrices,
+    /// `PANEL_ROWS`, or what `panel_columns` gives.
+    pub width: usize,
+    /// 4 or 8.
+    pub size: usize,
+}
+
+impl Pack {
+    fn panels(&self) -> usize {
+        self.matrices.batch.count() * self.matrices.lines.count().div_ceil(self.width)
+    }
+
+    /// The elements of the output.
+    pub fn count(&self) -> usize {
+        self.panels() * self.matrices.depth.count() * self.width
+    }
+
+    /// # Safety
+    /// As for [`Kernel::run`].
+    unsafe fn panel<T: Copy, const WIDTH: usize>(&self, index: usize, operands: &Operands) {
+        let Matrices { batch, lines, depth } = &self.matrices;
+        let (panels, stride) = (lines.count().div_ceil(WIDTH), depth.inner().stride);
+        // Lines past the end repeat the last; their results are dropped.
+        let (first, last) = (index % panels * WIDTH, lines.count() - 1);
+        let offsets: [isize; WIDTH] = std::array::from_fn(|line| lines.offset((first + line).min(last)));
+        let adjacent = offsets.windows(2).all(|pair| pair[1] == pair[0] + 1);
+        let from = operands.get::<T>(0).wrapping_offset(batch.offset(index / panels));
+        let to = operands.get::<[T; WIDTH]>(1).wrapping_add(index * depth.count());
+        depth.runs(0, depth.count(), |done, offset, length| {
+            let source = |at: usize| from.wrapping_offset(offset + at as isize * stride);
+            // SAFETY: each read is at a sum of the three layouts' offsets, and the output has room for this panel.
+            unsafe {
+                if adjacent {
+                    (0..length).for_each(|at| to.add(done + at).write(*source(at).wrapping_offset(offsets[0]).cast()));
+                } else {
+                    (0..length)
+                        .for_each(|at| to.add(done + at).write(offsets.map(|line| *source(at).wrapping_offset(line))));
+                }
+            }
+        });
+    }
+}
+
+impl Kernel for Pack {
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
+        let panel = match (self.size, self.width) {
+            (4, 6) => Self::panel::<u32, 6>,
+            (4, 8) => Self::panel::<u32, 8>,
+            (4, 16) => Self::panel::<u32, 16>,
+            (4, 32) => Self::panel::<u32, 32>,
+            (8, 4) => Self::panel::<u64, 4>,
+            (8, 6) => Self::panel::<u64, 6>,
+            (8, 8) => Self::panel::<u64, 8>,
+            (8, 16) => Self::panel::<u64, 16>,
+            (size, width) => unreachable!("no product reads panels of {width} elements of {size} bytes"),
+        };
+        let (operands, panels) = (Operands(operands), self.panels());
+        let each = (TASK_NANOSECONDS * panels).div_ceil(self.nanoseconds());
+        context.for_each(panels.div_ceil(each), self.nanoseconds(), |task, _| {
+            for index in task * each..((task + 1) * each).min(panels) {
+                // SAFETY: each task writes panels of its own.
+                unsafe { panel(self, index, &operands) }
+            }
+        });
+    }
+
+    fn nanoseconds(&self) -> usize {
+        10 + self.count() / 4
+    }
+}

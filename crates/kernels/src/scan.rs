@@ -1,0 +1,51 @@
+//! Running totals.
+
+use tandem_tensor::ElementType;
+
+use crate::elementwise::{Fold, Function, Primitive, fold};
+use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::{Context, Isa, Kernel};
+
+/// Along the middle of `[outer, length, inner]`. Operands: the input, then the output.
+pub struct Scan {
+    dims: [usize; 3],
+    size: usize,
+    fold: Fold,
+    combine: Function,
+}
+
+impl Scan {
+    /// No dimension is 0.
+    pub fn new(op: Primitive, element: ElementType, dims: [usize; 3], isa: Isa) -> Option<Self> {
+        let (fold, combine) = (fold(op, element, isa)?, op.function(element, element, isa)?);
+        Some(Self { dims, size: element.size(), fold, combine })
+    }
+}
+
+impl Kernel for Scan {
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
+        let (operands, [outer, length, inner]) = (Operands(operands), self.dims);
+        let (each, row) = (TASK_NANOSECONDS.div_ceil(length * inner), inner * self.size);
+        context.for_each(outer.div_ceil(each), self.nanoseconds(), |task, _| {
+            let (start, count) = (task * each * length * row, each.min(outer - task * each));
+            // SAFETY: both operands hold all the rows, and each task has rows of its own.
+            unsafe {
+                let (input, out) = (operands.get::<u8>(0).add(start), operands.get::<u8>(1).add(start));
+                if inner == 1 {
+                    return (self.fold.running)(count, length, out, input);
+                }
+                for at in 0..count * length {
+                    let (input, out) = (input.add(at * row), out.add(at * row));
+                    match at % length {
+                        0 => out.copy_from_nonoverlapping(input, row),
+                        _ => (self.combine)(inner, out, out.sub(row), input, input, 0),
+                    }
+                }
+            }
+        });
+    }
+
+    fn nanoseconds(&self) -> usize {
+        self.dims.iter().product()
+    }
+}
