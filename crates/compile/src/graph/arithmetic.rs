@@ -111,6 +111,8 @@ impl Graph {
             Add | Or | Xor if format.is_none() && known_a == Some(0) => Some(b),
             Add | Subtract | Or | Xor if format.is_none() && known_b == Some(0) => Some(a),
             Multiply if known_a == one => Some(b),
+            // Constants go last, where native code looks for them.
+            Multiply if known_a.is_some() && known_b.is_none() => Some(self.apply(Multiply, &[b, a])),
             Multiply | Divide | Power if known_b == one => Some(a),
             And if element == Bool && known_a == one => Some(b),
             Power if format?.decode(known_b? as u64) == 2.0 => Some(self.apply(Multiply, &[a, a])),

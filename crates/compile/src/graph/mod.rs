@@ -253,7 +253,7 @@ impl Graph {
     }
 }
 
-fn bits_of(bytes: &[u8]) -> u128 {
+pub fn bits_of(bytes: &[u8]) -> u128 {
     let mut word = [0; 16];
     word[..bytes.len()].copy_from_slice(bytes);
     u128::from_le_bytes(word)
