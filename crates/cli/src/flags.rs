@@ -89,7 +89,7 @@ pub(crate) struct MachineFlags {
     unchecked: bool,
     /// Messages that each key's queue holds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    queue: Option<u32>,
+    pub(crate) queue: Option<u32>,
     /// Use the plain evaluator instead of the compiler
     #[arg(long)]
     evaluate: bool,
@@ -136,6 +136,10 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl InputFlags {
+    pub(crate) fn are_given(&self) -> bool {
+        !self.inputs.is_empty() || !self.scalars.is_empty()
+    }
+
     pub(crate) fn read(&self, parameters: &[Parameter]) -> Result<Vec<Tensor>> {
         let mut inputs = Inputs::new(parameters);
         let (random, files): (Vec<_>, Vec<_>) = self.inputs.iter().partition(|path| path.as_os_str() == "random");
@@ -161,6 +165,9 @@ pub(crate) struct ReplayFlags {
     /// Its absolute tolerance
     #[arg(long, value_name = "X", requires = "replay", default_value_t = Tolerance::default().atol)]
     replay_atol: f64,
+    /// Answer callbacks with zeros
+    #[arg(long, conflicts_with = "replay")]
+    mock: bool,
 }
 
 impl ReplayFlags {
@@ -168,6 +175,8 @@ impl ReplayFlags {
     pub(crate) fn hosts(&self) -> Result<impl Fn() -> Host<'static> + use<>> {
         let recording = self.replay.as_ref().map(Recording::open).transpose()?;
         let tolerance = Tolerance { rtol: self.replay_rtol, atol: self.replay_atol };
-        Ok(move || recording.iter().fold(Host::new(), |host, recording| host.replay(recording.clone(), tolerance)))
+        let mock = self.mock;
+        let new = move || if mock { Host::new().bind_others(|call| Ok(call.zeros())) } else { Host::new() };
+        Ok(move || recording.iter().fold(new(), |host, recording| host.replay(recording.clone(), tolerance)))
     }
 }

@@ -30,6 +30,10 @@ enum Command {
     Split(commands::split::Split),
     /// Prove that the halves of a split cannot hang
     Check(commands::check::Check),
+    /// Say why each host op is there, what each crossing costs, and whether the program fits the chip
+    Explain(Box<commands::explain::Explain>),
+    /// Run the halves in virtual time, under seeded schedules and faults
+    Sim(Box<commands::sim::Sim>),
     /// Print a chip's figures and assumptions, in the form that `--chip FILE` reads
     Chip(chip::ChipFlags),
     /// Print a completion script for a shell
@@ -42,6 +46,8 @@ impl Command {
             Self::Run(run) => run.execute(),
             Self::Split(split) => split.execute(),
             Self::Check(check) => check.execute(),
+            Self::Explain(explain) => explain.execute(),
+            Self::Sim(sim) => sim.execute(),
             Self::Chip(flags) => terminal::print(flags.read()?.to_toml()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -13,6 +13,9 @@ use crate::{Backend, Options};
 /// A program that needs less than this is not worth asking the system about.
 const SURELY_AVAILABLE: u64 = 64 << 20;
 
+/// How many stretches of modelled time each node records for a trace.
+pub const TIMELINE_SPANS: usize = 20_000;
+
 /// The device half of a run on the simulated chip. Sizes are padded, and for one chip.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -72,6 +75,8 @@ pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Re
         let footprint = tandem_tpu::simulate(halves, &options.chip)?;
         footprint.require_fit(&options.chip)?;
         on_chip = Some((options.chip.name().to_owned(), footprint));
+    } else if options.trace {
+        tandem_tpu::model_time(halves, &options.chip)?;
     }
     let here = tandem_tpu::plain_footprint(halves, local)?;
     let limit = options.memory_limit.or_else(|| (here.peak_bytes > SURELY_AVAILABLE).then(machine_memory).flatten());
@@ -85,15 +90,16 @@ pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Re
 pub(crate) fn settings(options: &Options) -> Settings {
     let (chip, picoseconds) = (&options.chip, |seconds: f64| (seconds * 1e12).round() as u64);
     let latencies = match options.backend {
-        Backend::Cpu => Latencies::default(),
-        Backend::Tpu => Latencies {
+        Backend::Cpu if !options.trace => Latencies::default(),
+        _ => Latencies {
             message: picoseconds(chip.transfer_seconds(0)),
             per_byte: chip.seconds_per_transferred_byte() * 1e12,
             launch: picoseconds(chip.launch_seconds()),
             host_call: picoseconds(chip.callback_seconds()),
         },
     };
-    Settings { queue: options.queue, latencies, timeline: options.timeline, ..Settings::default() }
+    let timeline = if options.trace { TIMELINE_SPANS } else { 0 };
+    Settings { queue: options.queue, latencies, timeline, ..Settings::default() }
 }
 
 /// The bytes of memory that this machine, or the container around this process, has. Known only on Linux.

@@ -47,12 +47,15 @@ pub struct Outcome {
     pub tpu: Option<TpuFigures>,
     #[doc(hidden)]
     pub stats: Stats,
+    #[doc(hidden)]
+    pub plan: Arc<Plan>,
 }
 
 impl Prepared {
     pub fn outcome(&self, results: Vec<Tensor>, stats: Stats) -> Outcome {
         let (traffic, evaluated_ops_in_loops) = (stats.traffic(&self.plan), self.plan.evaluated_ops_in_loops());
-        Outcome { results, traffic, evaluated_ops_in_loops, tpu: self.needs.figures(&self.plan, &stats), stats }
+        let (tpu, plan) = (self.needs.figures(&self.plan, &stats), self.plan.clone());
+        Outcome { results, traffic, evaluated_ops_in_loops, tpu, stats, plan }
     }
 
     /// The most bytes that the tensors of one run take in this process, as far as their types tell.
@@ -127,6 +130,17 @@ impl Executable {
             tandem_runtime::run(&prepared.plan, prepared.settings, self.options.threading, arguments, host)?;
         Ok(prepared.outcome(results, stats))
     }
+}
+
+/// The halves as core ops for arguments of these types, without compiling them.
+pub fn core_halves(mut halves: tandem_ir::Split, types: &[Type]) -> Result<tandem_ir::Split> {
+    if needs_lowering(&halves.host) || needs_lowering(&halves.device) {
+        let open = || Diagnostic::unsupported("the shape of an argument is open, and no input gives it");
+        let zeros = types.iter().map(|ty| Some(Tensor::zeros(ty.element()?, ty.static_dims()?)));
+        halves = lower(&halves, &zeros.collect::<Option<Vec<_>>>().ok_or_else(open)?)?;
+    }
+    [&mut halves.host, &mut halves.device].into_iter().try_for_each(tandem_eval::to_core)?;
+    Ok(halves)
 }
 
 fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> Result<Prepared> {

@@ -10,8 +10,8 @@ mod program;
 mod split;
 mod verify;
 
-pub use backend::{TpuFigures, machine_memory};
-pub use executable::{Executable, Outcome, Prepared};
+pub use backend::{TIMELINE_SPANS, TpuFigures, machine_memory};
+pub use executable::{Executable, Outcome, Prepared, core_halves};
 pub use inputs::{Inputs, Parameter};
 pub use options::{Backend, Engine, Options};
 pub use program::{Program, ReadOptions};

@@ -48,8 +48,8 @@ pub struct Options {
     pub memory_limit: Option<u64>,
     /// Fails the run at the first op that gives a NaN.
     pub check_nan: bool,
-    /// How many stretches of modelled time a run records for a trace.
-    pub timeline: usize,
+    /// Records the start of each run in modelled time, on either backend.
+    pub trace: bool,
     /// Measures what each product would lose on the chip.
     pub(crate) probes: Option<Probes>,
 }
@@ -69,7 +69,7 @@ impl Default for Options {
             threading: Threading::default(),
             memory_limit: None,
             check_nan: false,
-            timeline: 0,
+            trace: false,
             probes: None,
         }
     }

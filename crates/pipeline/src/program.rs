@@ -9,7 +9,7 @@ use tandem_files::io_error;
 use tandem_ir::{Diagnostic, Module, Result, Source, limits};
 use tandem_syntax::parse_bytes;
 
-use crate::{Options, Split};
+use crate::{Options, Parameter, Split};
 
 pub(crate) const HOST_FILE: &str = "host.mlir";
 pub(crate) const DEVICE_FILE: &str = "device.mlir";
@@ -110,6 +110,11 @@ impl Program {
     #[doc(hidden)]
     pub fn files(&self) -> (&[Arc<Source>], &ReadOptions) {
         (&self.sources, &self.read_options)
+    }
+
+    /// The arguments that it takes.
+    pub fn parameters(&self) -> Result<Vec<Parameter>> {
+        crate::inputs::parameters(&self.halves.host)
     }
 
     /// Whether it was read as two halves.

@@ -52,6 +52,15 @@ impl<'a> HostCall<'a> {
     pub fn result_types(&self) -> &[Type] {
         self.result_types
     }
+
+    /// Results of those types that are all zero, for a mock. A size that the program leaves open is 1.
+    pub fn zeros(&self) -> Vec<Tensor> {
+        let zeros = |ty: &Type| {
+            let size = |&size: &usize| if size == tandem_ir::DYNAMIC { 1 } else { size };
+            Some(Tensor::zeros(ty.element()?, &ty.dims().unwrap_or_default().iter().map(size).collect::<Vec<_>>()))
+        };
+        self.result_types.iter().filter_map(zeros).collect()
+    }
 }
 
 /// How far a run has come.

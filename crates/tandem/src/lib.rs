@@ -28,15 +28,19 @@
 //! ```
 
 mod runtime;
+mod simulate;
 
 use std::path::Path;
 
 pub use runtime::{Executable, Runtime};
+pub use simulate::simulate;
 pub use tandem_ir::{Diagnostic as Error, ElementType, ErrorKind, Label, Place, Result, Side, Tensor, Type};
 pub use tandem_machine::Traffic;
 pub use tandem_pipeline::{Backend, Engine, Inputs, Key, Options, Outcome, Parameter, Program, ReadOptions, Split};
 pub use tandem_pipeline::{TpuFigures, Verification, verify};
+pub use tandem_report::{Report, Trace, explain};
 pub use tandem_runtime::{CancelToken, Host, HostCall, HostError, Progress, Recording, Threading, Tolerance};
+pub use tandem_sim::{Failure, Fault, FaultKind, SimOptions, Simulation};
 pub use tandem_tpu::{Chip, Difference, Figure, Loss, Size};
 
 /// Writes results to an npz file as `result0`, `result1`, and so on.

@@ -57,7 +57,7 @@ pub(crate) fn callee_body(module: &Module, op: OpId) -> Option<RegionId> {
 }
 
 /// How many devices run the region of an op at once.
-pub(crate) fn replicas(module: &Module, op: OpId) -> u64 {
+pub fn replicas(module: &Module, op: OpId) -> u64 {
     match &module[op].kind {
         OpKind::Replicate { replicas } => *replicas as u64,
         OpKind::ManualComputation(manual) => {

@@ -15,6 +15,7 @@ mod numerics;
 mod time;
 
 pub use chip::{Chip, Figure, refusal};
+pub use device::replicas;
 pub use memory::{Buffer, Footprint, Size, plain_footprint};
 pub use numerics::{Difference, Loss, Probes, check_nan, probe};
 use tandem_ir::{Result, Split};
@@ -23,6 +24,15 @@ use tandem_ir::{Result, Split};
 ///
 /// The device code is each function that the host launches and, in a program that is not split, each cluster.
 pub fn simulate(split: &mut Split, chip: &Chip) -> Result<Footprint> {
+    rewrite(split, chip, true)
+}
+
+/// Like [`simulate`], but the numbers stay in full precision.
+pub fn model_time(split: &mut Split, chip: &Chip) -> Result<Footprint> {
+    rewrite(split, chip, false)
+}
+
+fn rewrite(split: &mut Split, chip: &Chip, rounds: bool) -> Result<Footprint> {
     let programs = device::programs(split)?;
     let mut footprint = Footprint::default();
     time::tick_host(&mut split.host, chip);
@@ -31,7 +41,9 @@ pub fn simulate(split: &mut Split, chip: &Chip) -> Result<Footprint> {
         // Memory and time come first, since the chip rounds for free.
         footprint = footprint.max(memory::on_chip(module, &program, chip));
         time::tick_device(module, program.region, chip);
-        numerics::round_products(module, program.region, chip);
+        if rounds {
+            numerics::round_products(module, program.region, chip);
+        }
     }
     Ok(footprint)
 }

@@ -27,6 +27,9 @@ pub(crate) struct Run {
     /// Write times and traffic as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Write the start of the run, in modelled time, as a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// Do not split: the reference for a split run
     #[arg(long)]
     whole: bool,
@@ -64,6 +67,7 @@ impl Run {
         let mut options = self.splitting.options()?;
         self.machine.apply(&mut options);
         (options.whole, options.threads) = (self.whole, self.threads.map_or(0, Into::into));
+        options.trace = self.trace.is_some();
 
         let (program, reading) = timed(|| self.program.read())?;
         let reference = self.verify.then(|| program.clone());
@@ -94,6 +98,9 @@ impl Run {
 
         if let Some(path) = &self.output {
             tandem::save_results(path, &outcome.results)?;
+        }
+        if let Some(path) = &self.trace {
+            tandem_files::write_bytes(path, tandem::Trace::of(&outcome).json())?;
         }
         if let Some(path) = &self.report {
             let mut report = report(&outcome, &times);

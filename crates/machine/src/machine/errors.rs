@@ -23,7 +23,8 @@ pub(super) fn require_types<'t>(
     Err(Diagnostic::failed(format!("{} ({}), but ({}) is expected", subject(), found.join(", "), expected.join(", "))))
 }
 
-pub(super) fn iteration_text(iterations: &[u64]) -> String {
+/// Such as " in iteration 3", or nothing outside loops.
+pub fn iteration_text(iterations: &[u64]) -> String {
     let trips: Vec<_> = iterations.iter().rev().map(|trip| format!("iteration {trip}")).collect();
     if trips.is_empty() { String::new() } else { format!(" in {}", trips.join(" of ")) }
 }

@@ -13,6 +13,7 @@ use tandem_eval::{Grid, Step};
 use tandem_ir::{Diagnostic, OpId, Result, Side, Tensor};
 
 use self::collectives::Meetings;
+pub use self::errors::iteration_text;
 use self::rendezvous::Queue;
 use self::routing::Link;
 pub use self::strand::panic_text;
@@ -234,6 +235,11 @@ impl Machine {
         if start < end && self.stats.timeline.len() < self.settings.timeline {
             self.stats.timeline.push(Span { strand, activity, start, end });
         }
+    }
+
+    /// The trip of each loop around the last request of a strand of this node, outermost first.
+    pub fn iterations(&self, strand: Address) -> smallvec::SmallVec<[u64; 4]> {
+        self.strands[strand.index()].iterations()
     }
 
     /// The most trips that the loops of any one strand have made.

@@ -64,6 +64,12 @@ pub struct Plan {
     replicas: usize,
 }
 
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Plan").field("channels", &self.channels).finish_non_exhaustive()
+    }
+}
+
 impl Plan {
     pub(crate) const ENTRY: UnitId = UnitId(0);
 

@@ -1,0 +1,77 @@
+//! Finds the round trip that keeps the device waiting longest, and says what would remove it.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tandem_ir::{Definition, Module, OpId, Side, Split};
+use tandem_partition::{Explanation, HostOp, Reason, Site};
+use tandem_tpu::Chip;
+
+use super::keys::Keys;
+use crate::model::Run;
+use crate::units::{line, percent, time};
+
+pub(super) fn costliest(
+    halves: &Split,
+    explanation: Option<&Explanation>,
+    keys: &Keys,
+    run: Option<&Run>,
+    chip: &Chip,
+) -> Vec<String> {
+    // Where the uses are not known, a key in a loop is taken to be used often.
+    let cost = |at: usize| {
+        let depth = keys.origins[at].0.map_or(0, |origin| origin.loop_depth);
+        keys.rows[at]
+            .waiting
+            .unwrap_or_else(|| chip.transfer_seconds(keys.rows[at].bytes_each.unwrap_or(0)) * 100f64.powi(depth as i32))
+    };
+    let received = (0..keys.rows.len()).rev().filter(|&at| keys.rows[at].to == Side::Device);
+    let Some(at) = received.max_by(|&a, &b| cost(a).total_cmp(&cost(b))) else {
+        return vec!["There is none: the device never waits for a message from the host.".into()];
+    };
+    let (key, (origin, send)) = (&keys.rows[at], keys.origins[at]);
+    let mut sentences = vec![match (key.waiting, run) {
+        (Some(0.0), Some(_)) => return vec!["In this run the device never had to wait for the host.".into()],
+        (Some(waiting), Some(run)) => {
+            let (waiting, share) = (time(waiting), percent(waiting, run.device));
+            format!("The device waits an estimated {waiting} ({share} of its time) for {}, at {}.", key.name, key.place)
+        }
+        _ => format!("The device is likely to wait longest for {}, at {}.", key.name, key.place),
+    }];
+    let site = |site: &Site| format!("{} at {}", site.name, line(&halves.host.source.place(site.location)));
+    if let Some(cause) = explanation.zip(send).and_then(|(explanation, send)| cause(&halves.host, explanation, send)) {
+        let what = site(&cause.site);
+        sentences.push(match &cause.reason {
+            Reason::Marked => format!("It waits for {what}, which is marked for the host. Drop that mark, and the device computes it."),
+            Reason::Refused(why) => format!("It waits for {what}, since {why}. Use an op that the chip has, or move this one out of the loop."),
+            Reason::DataDependentShape => format!("It waits for {what}, whose shape depends on data. Pad it to a fixed size, and the device can run it."),
+            _ => format!("It waits for {what}, which only the host can run. If the device ignored its result, the send would be one-way."),
+        });
+    }
+    if let Some((origin, crossing)) = origin.and_then(|origin| Some((origin, origin.values.first()?))) {
+        let reader = site(&crossing.needed_by);
+        sentences.push(format!(
+            "Or mark its reader, {reader}, for the host too, if the device needs nothing that follows from it."
+        ));
+        if origin.loop_depth > 0 {
+            sentences.push("Or do the host's work once every k iterations, which divides the waiting by k.".into());
+        }
+    }
+    sentences
+}
+
+/// The nearest op before a send that has to be on the host for a reason of its own.
+fn cause<'e>(host: &Module, explanation: &'e Explanation, send: OpId) -> Option<&'e HostOp> {
+    let is_own = |op: &&HostOp| !matches!(op.reason, Reason::Repeated | Reason::FollowsOperands | Reason::Surrounds);
+    let bound: FxHashMap<_, _> = explanation.host_ops.iter().filter(is_own).map(|op| (op.site.location, op)).collect();
+    let (mut pending, mut seen) = (host[send].operands.iter().copied().collect::<VecDeque<_>>(), FxHashSet::default());
+    while let Some(value) = pending.pop_front() {
+        let Definition::Result(op, index) = host[value].definition else { continue };
+        if let Some(cause) = bound.get(&host[op].location) {
+            return Some(cause);
+        }
+        let yielded = host[op].regions.iter().filter_map(|&region| host[region].results.get(index as usize));
+        pending.extend(yielded.chain(&host[op].operands).filter(|&&value| seen.insert(value)));
+    }
+    None
+}

@@ -1,0 +1,107 @@
+//! The tables of a report, which the text and the page both show.
+
+use tandem_ir::{Location, Side, Source};
+use tandem_partition::Explanation;
+use tandem_tpu::{Chip, Footprint, Size};
+
+use crate::model::Column::{Number, Text};
+use crate::model::{Key, Table};
+use crate::units::{line, short, time};
+
+/// Those that have rows. The keys come first.
+pub(super) fn all(
+    source: &Source,
+    explanation: Option<&Explanation>,
+    keys: &[Key],
+    was_run: bool,
+    footprint: &Footprint,
+    chip: &Chip,
+) -> Vec<Table> {
+    let mut tables = vec![of_keys(keys, was_run)];
+    tables.extend(explanation.into_iter().flat_map(|explanation| of_decisions(source, explanation)));
+    tables.extend([of_buffers(footprint), of_assumptions(chip)]);
+    tables.retain(|table| !table.rows.is_empty());
+    tables
+}
+
+fn of_keys(keys: &[Key], was_run: bool) -> Table {
+    let known = |figure: Option<String>| figure.unwrap_or_else(|| "?".into());
+    let row = |key: &Key| {
+        let each = key.bytes_each.map(|bytes| format!("{} each", Size(bytes)));
+        let waiter = if key.to == Side::Device { "" } else { " (host)" };
+        let waiting = key.waiting.map(|waiting| format!("{}{waiter}", time(waiting)));
+        vec![
+            key.name.clone(),
+            key.to.to_string(),
+            key.types.clone(),
+            known(key.uses.map(|uses| uses.to_string())),
+            known(key.bytes.map(|bytes| Size(bytes).to_string()).or(each)),
+            known(waiting.filter(|_| was_run).or(key.waiting.map(time))),
+            key.place.clone(),
+        ]
+    };
+    let columns: &[_] = match was_run {
+        true => {
+            &[Text("key"), Text("to"), Text("types"), Number("uses"), Number("bytes"), Number("waiting"), Text("line")]
+        }
+        false => &[
+            Text("key"),
+            Text("to"),
+            Text("types"),
+            Number("uses"),
+            Number("bytes"),
+            Number("on the link"),
+            Text("line"),
+        ],
+    };
+    Table { title: "Keys", columns, rows: keys.iter().map(row).collect() }
+}
+
+fn of_decisions(source: &Source, explanation: &Explanation) -> [Table; 3] {
+    let at = |location: Location| line(&source.place(location));
+    let host_ops = explanation
+        .host_ops
+        .iter()
+        .map(|op| vec![op.site.name.to_string(), op.reason.to_string(), op.stage.to_string(), at(op.site.location)]);
+    let state = explanation.loops.iter().flat_map(|it| {
+        it.state
+            .iter()
+            .map(|state| vec![at(it.location), short(&state.ty), state.carried_by.to_string(), at(state.updated_at)])
+    });
+    let notes = explanation
+        .notes
+        .iter()
+        .map(|note| vec![note.site.name.to_string(), at(note.site.location), note.text.clone()]);
+    [
+        Table {
+            title: "Host ops",
+            columns: &[Text("op"), Text("why"), Text("when"), Text("line")],
+            rows: host_ops.collect(),
+        },
+        Table {
+            title: "Loop state",
+            columns: &[Text("loop"), Text("type"), Text("lives on"), Text("updated at")],
+            rows: state.collect(),
+        },
+        Table { title: "Notes", columns: &[Text("op"), Text("line"), Text("note")], rows: notes.collect() },
+    ]
+}
+
+fn of_buffers(footprint: &Footprint) -> Table {
+    let rows = footprint.largest.iter().map(|buffer| {
+        let [plain, padded] = [buffer.plain_bytes, buffer.padded_bytes].map(|bytes| Size(bytes).to_string());
+        vec![short(&buffer.ty), plain, padded, buffer.made_by.clone(), line(&buffer.place)]
+    });
+    let columns = &[Text("type"), Number("plain"), Number("padded"), Text("what"), Text("line")];
+    Table { title: "Largest buffers at the peak", columns, rows: rows.collect() }
+}
+
+fn of_assumptions(chip: &Chip) -> Table {
+    let assumed = chip.figures().into_iter().filter(|figure| figure.assumed);
+    let rows = assumed.map(|figure| vec![figure.name.into(), figure.value.to_string(), figure.meaning.into()]);
+    Table {
+        title: "Assumptions, which --assume NAME=VALUE sets",
+        columns: &[Text("name"), Number("value"), Text("meaning")],
+        rows: rows.collect(),
+    }
+}

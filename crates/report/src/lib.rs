@@ -1,0 +1,14 @@
+//! Shows where the time and the memory of a split go.
+//!
+//! `analysis` makes a [`Report`], which `text` and `page` present. A [`Trace`] is a timeline for Perfetto.
+
+mod analysis;
+mod model;
+mod page;
+mod text;
+mod trace;
+mod units;
+
+pub use analysis::explain;
+pub use model::Report;
+pub use trace::Trace;

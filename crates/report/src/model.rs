@@ -1,0 +1,121 @@
+//! All that is known about a split, ready to be shown.
+
+use std::fmt;
+
+use tandem_ir::{Result, Side};
+use tandem_machine::Span;
+use tandem_tpu::{Chip, Footprint};
+
+/// Why a program is split as it is, and what that costs. It displays as text.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(crate) program: String,
+    pub(crate) chip: Chip,
+    /// Sentences: where the figures come from, and what they leave out.
+    pub(crate) basis: Vec<String>,
+    pub(crate) run: Option<Run>,
+    pub(crate) footprint: Footprint,
+    pub(crate) keys: Vec<Key>,
+    /// Sentences about the costliest round trip.
+    pub(crate) advice: Vec<String>,
+    pub(crate) tables: Vec<Table>,
+    /// By side.
+    pub(crate) listings: [Vec<Line>; 2],
+}
+
+/// In modelled seconds.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub device: f64,
+    /// Of one device.
+    pub waiting: f64,
+    pub messages: u64,
+    pub bytes: u64,
+    pub round_trips: u64,
+    /// Of the first replica, from the start of the run. A channel is an index into the keys.
+    pub timeline: Vec<Span>,
+    /// When the host returned, and when the timeline ends.
+    pub total: f64,
+    pub recorded: f64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub name: String,
+    pub to: Side,
+    pub types: String,
+    pub place: String,
+    pub purpose: String,
+    pub bytes_each: Option<u64>,
+    /// Summed over replicas, like `bytes`.
+    pub uses: Option<u64>,
+    pub bytes: Option<u64>,
+    /// Modelled seconds that one receiver waits. Without a run, only the time on the link.
+    pub waiting: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub title: &'static str,
+    pub columns: &'static [Column],
+    pub rows: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Column {
+    Text(&'static str),
+    Number(&'static str),
+}
+
+impl Column {
+    pub(crate) fn title(self) -> &'static str {
+        let (Self::Text(title) | Self::Number(title)) = self;
+        title
+    }
+}
+
+/// One line of a half.
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    pub depth: usize,
+    pub role: Role,
+    pub text: String,
+    pub place: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Op,
+    /// Opens or closes a region.
+    Structure,
+    Call,
+    /// An index into the keys.
+    Send(usize),
+    Recv(usize),
+    /// The start or the end of a device function, on either side.
+    Launch(String),
+    Join(String),
+}
+
+impl Report {
+    /// One page that needs no other file.
+    pub fn html(&self) -> String {
+        crate::page::render(self)
+    }
+
+    /// The estimate of the most memory that the device half needs of one chip.
+    pub fn peak_bytes(&self) -> u64 {
+        self.footprint.peak_bytes
+    }
+
+    /// Fails, as a run would, if the chip has too little memory.
+    pub fn require_fit(&self) -> Result<()> {
+        self.footprint.require_fit(&self.chip)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::text::render(self))
+    }
+}

@@ -1,0 +1,60 @@
+//! A report as text.
+
+use tandem_tpu::Size;
+
+use crate::model::{Column, Report, Table};
+use crate::units::{percent, time};
+
+const ROWS_SHOWN: usize = 200;
+/// A cell that is wider than this pushes only its own row out of line.
+const WIDEST: usize = 64;
+
+pub(crate) fn render(report: &Report) -> String {
+    let mut lines = vec![format!("{} on a simulated {}", report.program, report.chip.name())];
+    if let Some(run) = &report.run {
+        let (device, waiting, share) = (time(run.device), time(run.waiting), percent(run.waiting, run.device));
+        lines.push(format!(
+            "  device time  {device} (an estimate), of which {waiting} ({share}) is waiting for the host"
+        ));
+        lines.push(format!(
+            "  traffic      {} messages, {}, {} round trips",
+            run.messages,
+            Size(run.bytes),
+            run.round_trips
+        ));
+    }
+    let (memory, available) = (&report.footprint, report.chip.memory_bytes());
+    lines.push(format!(
+        "  peak memory  {} of {}{}; arguments {}, outputs {}",
+        Size(memory.peak_bytes),
+        Size(available),
+        if memory.peak_bytes > available { ", which does not fit" } else { "" },
+        Size(memory.argument_bytes),
+        Size(memory.output_bytes),
+    ));
+    lines.extend(report.basis.iter().map(|sentence| format!("  {sentence}")));
+    lines.extend([String::new(), "The costliest round trip".into()]);
+    lines.extend(report.advice.iter().map(|sentence| format!("  {sentence}")));
+    report.tables.iter().for_each(|table| lines.extend(tabulate(table)));
+    // Names in a program must not steer the terminal that shows them.
+    lines.iter().map(|line| line.trim_end().replace(char::is_control, " ") + "\n").collect()
+}
+
+fn tabulate(table: &Table) -> Vec<String> {
+    let header: Vec<_> = table.columns.iter().map(|column| column.title().to_owned()).collect();
+    let rows = || std::iter::once(&header).chain(table.rows.iter().take(ROWS_SHOWN));
+    let width = |at: usize| rows().map(|row| row[at].chars().count()).filter(|&it| it <= WIDEST).max().unwrap_or(0);
+    let widths: Vec<_> = (0..header.len()).map(width).collect();
+    let mut lines = vec![String::new(), table.title.to_owned()];
+    lines.extend(rows().map(|row| {
+        let cells = row.iter().zip(table.columns).zip(&widths).map(|((cell, column), &width)| match column {
+            Column::Text(_) => format!("  {cell:<width$}"),
+            Column::Number(_) => format!("  {cell:>width$}"),
+        });
+        cells.collect::<String>()
+    }));
+    if table.rows.len() > ROWS_SHOWN {
+        lines.push(format!("  and {} more, which the HTML page lists", table.rows.len() - ROWS_SHOWN));
+    }
+    lines
+}

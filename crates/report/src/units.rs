@@ -1,0 +1,42 @@
+//! Figures, types and places for people to read.
+
+use std::time::Duration;
+
+use tandem_ir::{Place, Type};
+
+const TYPES_SHOWN: usize = 6;
+
+pub(crate) fn seconds(picoseconds: u64) -> f64 {
+    picoseconds as f64 / 1e12
+}
+
+pub(crate) fn time(seconds: f64) -> String {
+    if seconds == 0.0 {
+        "0".into()
+    } else {
+        format!("{:.2?}", Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    }
+}
+
+pub(crate) fn percent(part: f64, whole: f64) -> String {
+    format!("{:.0}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+}
+
+/// As in `f32[8,128]`.
+pub(crate) fn short(ty: &Type) -> String {
+    let (Some(element), Some(dims)) = (ty.element(), ty.dims()) else { return ty.to_string() };
+    let size = |&size: &usize| if size == tandem_ir::DYNAMIC { "?".into() } else { size.to_string() };
+    format!("{element}[{}]", dims.iter().map(size).collect::<Vec<_>>().join(","))
+}
+
+/// The first few, with commas between.
+pub(crate) fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
+    let more = items.len().checked_sub(TYPES_SHOWN + 1).map(|more| format!(" and {} more", more + 1));
+    items.take(TYPES_SHOWN).collect::<Vec<_>>().join(", ") + &more.unwrap_or_default()
+}
+
+/// The Python line if there is one, and the line of the program's text.
+pub(crate) fn line(place: &Place) -> String {
+    let own = format!("{}:{}", place.file.rsplit(['/', '\\']).next().unwrap_or_default(), place.line);
+    place.python.as_ref().map_or(own.clone(), |python| format!("{python} ({own})"))
+}
