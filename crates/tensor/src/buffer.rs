@@ -2,6 +2,8 @@
 
 use bytes::Bytes;
 
+use crate::meter::Charge;
+
 const ALIGNMENT: usize = 64;
 
 /// Bytes that start on a cache line.
@@ -9,22 +11,25 @@ pub(crate) struct Aligned {
     // A plain vector with slack, because the allocator hands out large zeroed blocks without touching them.
     memory: Vec<u8>,
     start: usize,
+    _charge: Charge,
 }
 
 impl Aligned {
     pub(crate) fn zeroed(len: usize) -> Self {
+        let _charge = Charge::new(len);
         let mut memory = vec![0; len + ALIGNMENT];
         let start = memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         memory.truncate(start + len);
-        Self { memory, start }
+        Self { memory, start, _charge }
     }
 
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {
+        let _charge = Charge::new(bytes.len());
         let mut memory = Vec::<u8>::with_capacity(bytes.len() + ALIGNMENT);
         let start = memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         memory.resize(start, 0);
         memory.extend_from_slice(bytes);
-        Self { memory, start }
+        Self { memory, start, _charge }
     }
 
     #[inline]
@@ -37,7 +42,10 @@ pub(crate) enum Buffer {
     Owned(Aligned),
     /// Somebody else's memory, aligned for the element type and never written.
     Borrowed(Bytes),
-    Strings(Vec<Vec<u8>>),
+    Strings {
+        strings: Vec<Vec<u8>>,
+        _charge: Charge,
+    },
 }
 
 impl Buffer {
@@ -46,7 +54,7 @@ impl Buffer {
         match self {
             Self::Owned(aligned) => &aligned.memory[aligned.start..],
             Self::Borrowed(bytes) => bytes,
-            Self::Strings(_) => &[],
+            Self::Strings { .. } => &[],
         }
     }
 }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::buffer::{Aligned, Buffer};
+use crate::meter::Charge;
 use crate::{Element, ElementClass, ElementType};
 
 /// Sizes along each dimension, or a list of dimensions.
@@ -33,7 +34,10 @@ impl Tensor {
     /// All bits zero, or all strings empty.
     pub fn zeros(element: ElementType, shape: &[usize]) -> Self {
         match element {
-            ElementType::String => Self::from_strings(shape, vec![Vec::new(); count(shape)]),
+            ElementType::String => {
+                let _charge = Charge::new(count(shape) * size_of::<Vec<u8>>());
+                Self::with(element, shape, Buffer::Strings { strings: vec![Vec::new(); count(shape)], _charge })
+            }
             _ => Self::with(element, shape, Buffer::Owned(Aligned::zeroed(count(shape) * element.size()))),
         }
     }
@@ -69,7 +73,8 @@ impl Tensor {
     /// Panics unless the strings fill the shape.
     pub fn from_strings(shape: &[usize], strings: Vec<Vec<u8>>) -> Self {
         assert_eq!(strings.len(), count(shape), "the strings do not fill {shape:?}");
-        Self::with(ElementType::String, shape, Buffer::Strings(strings))
+        let _charge = Charge::new(strings.iter().map(|string| size_of_val(string) + string.len()).sum());
+        Self::with(ElementType::String, shape, Buffer::Strings { strings, _charge })
     }
 
     /// A tensor of any numeric type, every element of which is the nearest to `value`.
@@ -144,7 +149,7 @@ impl Tensor {
     /// Empty unless the elements are strings.
     pub fn strings(&self) -> &[Vec<u8>] {
         match &*self.buffer {
-            Buffer::Strings(strings) => strings,
+            Buffer::Strings { strings, .. } => strings,
             _ => &[],
         }
     }

@@ -53,7 +53,8 @@ pub(crate) fn for_each_index(shape: &[usize], visit: &mut dyn FnMut(&[usize]) ->
 pub(crate) fn require_memory(shape: &[usize], size: usize) -> Result<()> {
     const SURELY_AVAILABLE: usize = 1 << 28;
     let bytes = count(shape).saturating_mul(size);
-    if bytes > SURELY_AVAILABLE && std::hint::black_box(Vec::<u8>::new()).try_reserve_exact(bytes).is_err() {
+    let can_reserve = || std::hint::black_box(Vec::<u8>::new()).try_reserve_exact(bytes).is_ok();
+    if !tandem_tensor::has_room(bytes) || (bytes > SURELY_AVAILABLE && !can_reserve()) {
         return Err(Diagnostic::new(
             ErrorKind::OutOfMemory,
             format!("a tensor of shape {shape:?} does not fit in memory"),
