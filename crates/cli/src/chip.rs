@@ -41,8 +41,12 @@ fn figure(text: &str) -> Result<(String, f64)> {
 
 impl ChipFlags {
     pub(crate) fn read(&self) -> Result<Chip> {
+        self.read_or(Chip::default())
+    }
+
+    pub(crate) fn read_or(&self, usual: Chip) -> Result<Chip> {
         let mut chip = match &self.chip {
-            None => Chip::default(),
+            None => usual,
             Some(Choice::Named(chip)) => chip.clone(),
             Some(Choice::File(path)) => {
                 let text = std::fs::File::open(path).and_then(|file| std::io::read_to_string(file.take(FILE_BYTES)));

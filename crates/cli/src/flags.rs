@@ -54,9 +54,12 @@ pub(crate) struct SplitFlags {
 
 impl SplitFlags {
     pub(crate) fn options(&self) -> Result<Options> {
-        let mut options = Options::default();
+        self.options_from(Options::default())
+    }
+
+    pub(crate) fn options_from(&self, mut options: Options) -> Result<Options> {
         (options.optimize, options.strict) = (!self.no_optimize, self.strict);
-        options.chip = self.chip.read()?;
+        options.chip = self.chip.read_or(options.chip.clone())?;
         Ok(options)
     }
 }

@@ -3,6 +3,8 @@
 mod chip;
 mod commands;
 mod flags;
+#[cfg(feature = "service")]
+mod remote;
 mod terminal;
 
 use std::ffi::OsString;
@@ -34,6 +36,12 @@ enum Command {
     Explain(Box<commands::explain::Explain>),
     /// Run the halves in virtual time, under seeded schedules and faults
     Sim(Box<commands::sim::Sim>),
+    /// Serve simulated devices and the partitioner over gRPC
+    #[cfg(feature = "service")]
+    Serve(Box<commands::serve::Serve>),
+    /// List the devices of servers
+    #[cfg(feature = "service")]
+    Devices(commands::devices::Devices),
     /// Print a chip's figures and assumptions, in the form that `--chip FILE` reads
     Chip(chip::ChipFlags),
     /// Print a completion script for a shell
@@ -48,6 +56,10 @@ impl Command {
             Self::Check(check) => check.execute(),
             Self::Explain(explain) => explain.execute(),
             Self::Sim(sim) => sim.execute(),
+            #[cfg(feature = "service")]
+            Self::Serve(serve) => serve.execute(),
+            #[cfg(feature = "service")]
+            Self::Devices(devices) => devices.execute(),
             Self::Chip(flags) => terminal::print(flags.read()?.to_toml()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -123,6 +123,25 @@ impl Executable {
         Ok(prepared)
     }
 
+    /// Like [`Executable::prepare`], for arguments that are elsewhere. Whoever has them must check them.
+    pub fn prepare_for(&self, types: &[Type]) -> Result<Arc<Prepared>> {
+        let known = match &self.code {
+            Code::Fixed(prepared) => Some(prepared.clone()),
+            Code::Open(_, cache) => {
+                let cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+                cache.iter().find(|(known, _)| known == types).map(|(_, prepared)| prepared.clone())
+            }
+        };
+        // Lowering reads no element, so these pages are never touched.
+        let stand_in = |ty: &Type| Some(Tensor::zeros(ty.element()?, ty.static_dims()?));
+        known.map_or_else(|| self.prepare(&types.iter().filter_map(stand_in).collect::<Vec<_>>()), Ok)
+    }
+
+    /// The code, unless it depends on the shapes of the arguments.
+    pub fn fixed(&self) -> Option<&Prepared> {
+        if let Code::Fixed(prepared) = &self.code { Some(prepared) } else { None }
+    }
+
     /// Runs both halves in this process.
     pub fn run(&self, arguments: Vec<Tensor>, host: &mut Host) -> Result<Outcome> {
         let prepared = self.prepare(&arguments)?;

@@ -27,11 +27,13 @@
 //! # Ok::<(), tandem::Error>(())
 //! ```
 
+mod buffer;
 mod runtime;
 mod simulate;
 
 use std::path::Path;
 
+pub use buffer::Buffer;
 pub use runtime::{Executable, Runtime};
 pub use simulate::simulate;
 pub use tandem_ir::{Diagnostic as Error, ElementType, ErrorKind, Label, Place, Result, Side, Tensor, Type};
@@ -40,6 +42,8 @@ pub use tandem_pipeline::{Backend, Engine, Inputs, Key, Options, Outcome, Parame
 pub use tandem_pipeline::{TpuFigures, Verification, verify};
 pub use tandem_report::{Report, Trace, explain};
 pub use tandem_runtime::{CancelToken, Host, HostCall, HostError, Progress, Recording, Threading, Tolerance};
+#[cfg(feature = "service")]
+pub use tandem_service::{ConnectOptions, Device, DeviceLabel, DeviceState, Limits, Server, ServerOptions, Tls, Usage};
 pub use tandem_sim::{Failure, Fault, FaultKind, SimOptions, Simulation};
 pub use tandem_tpu::{Chip, Difference, Figure, Loss, Size};
 

@@ -1,7 +1,11 @@
 //! One file for each command.
 
 pub(crate) mod check;
+#[cfg(feature = "service")]
+pub(crate) mod devices;
 pub(crate) mod explain;
 pub(crate) mod run;
+#[cfg(feature = "service")]
+pub(crate) mod serve;
 pub(crate) mod sim;
 pub(crate) mod split;

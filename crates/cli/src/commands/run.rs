@@ -6,7 +6,7 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
-use tandem::{Outcome, Result, Runtime, Type};
+use tandem::{Outcome, Result, Type};
 
 use crate::chip;
 use crate::flags::{InputFlags, MachineFlags, ProgramFlags, ReplayFlags, SplitFlags};
@@ -50,6 +50,9 @@ pub(crate) struct Run {
     splitting: SplitFlags,
     #[command(flatten)]
     machine: MachineFlags,
+    #[cfg(feature = "service")]
+    #[command(flatten)]
+    servers: crate::remote::ServerFlags,
 }
 
 struct Times {
@@ -64,14 +67,18 @@ fn timed<T>(job: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
 
 impl Run {
     pub(crate) fn execute(self) -> Result<()> {
-        let mut options = self.splitting.options()?;
+        #[cfg(feature = "service")]
+        let runtime = self.servers.runtime()?;
+        #[cfg(not(feature = "service"))]
+        let runtime = tandem::Runtime::embedded();
+        let mut options = self.splitting.options_from(runtime.default_options()?)?;
         self.machine.apply(&mut options);
         (options.whole, options.threads) = (self.whole, self.threads.map_or(0, Into::into));
         options.trace = self.trace.is_some();
 
         let (program, reading) = timed(|| self.program.read())?;
         let reference = self.verify.then(|| program.clone());
-        let (executable, loading) = timed(|| Runtime::embedded().load(program, &options))?;
+        let (executable, loading) = timed(|| runtime.load(program, &options))?;
         let mut arguments = self.inputs.read(executable.parameters())?;
         let ((), preparing) = timed(|| executable.prepare(&arguments))?;
         let mut times = Times { compile: reading + loading + preparing, runs: Vec::new() };

@@ -70,8 +70,9 @@ impl Machine {
         self.at_wait(error, &self.strands[address.index()].wait(address, op))
     }
 
+    /// Adds to an error where the strand was.
     #[cold]
-    pub(super) fn at_wait(&self, error: Diagnostic, wait: &Wait) -> Diagnostic {
+    pub fn at_wait(&self, error: Diagnostic, wait: &Wait) -> Diagnostic {
         let error =
             if error.labels.is_empty() { error.at(self.plan.half(wait.strand.side).place(wait.op)) } else { error };
         self.with_context(error, wait.strand, &wait.iterations, wait.last_channel)

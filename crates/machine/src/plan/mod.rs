@@ -178,6 +178,14 @@ impl Plan {
         self.channel_ids.get(&(key.into(), to)).copied()
     }
 
+    /// The functions of the device half that the host launches.
+    pub fn launches(&self) -> impl Iterator<Item = (&Symbol, UnitId)> {
+        self.half(Side::Device).functions().iter().filter_map(|function| {
+            let unit = self.units.iter().position(|unit| (unit.side, unit.region) == (Side::Device, function.body))?;
+            Some((&function.name, UnitId(unit)))
+        })
+    }
+
     /// How many devices a run takes.
     pub fn devices(&self) -> usize {
         self.replicas.max(1)
