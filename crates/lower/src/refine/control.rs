@@ -8,7 +8,8 @@ use crate::emit::Val;
 use crate::tf::{self, Site, invalid};
 
 /// What a loop is taken to change, until a walk over it proves that right.
-struct State {
+#[derive(Clone)]
+pub(super) struct State {
     /// The positions among the loop's own state; the rest is handed back as it came.
     positions: Vec<usize>,
     variables: Vec<usize>,
@@ -97,10 +98,9 @@ impl<'a> Walker<'a> {
         if old[body].arguments.len() != initial.len() || old[body].results.len() != initial.len() {
             return invalid(format!("expected a body that takes and gives {} values", initial.len()));
         }
-        let positions: Vec<_> =
-            (0..initial.len()).filter(|&at| old[body].results[at] != old[body].arguments[at]).collect();
-        let passage = Passage(positions.iter().map(|&at| self.loop_layout(&initial[at])).collect());
-        let mut state = State { positions, variables: Vec::new(), passage, rotated: false };
+        let positions = (0..initial.len()).filter(|&at| old[body].results[at] != old[body].arguments[at]).collect();
+        let mut state = State { positions, variables: Vec::new(), passage: Passage(Vec::new()), rotated: false };
+        self.assume(op, &initial, &mut state);
         let mut first_answer = None;
         let regions = loop {
             let before = self.variables.clone();
@@ -108,10 +108,11 @@ impl<'a> Walker<'a> {
             self.variables = before;
             if state.rotated && first_answer.is_none() {
                 first_answer = Some(self.test(test, initial.clone())?.id);
-                state.passage.0.truncate(state.positions.len());
-                state.variables.clear();
+                self.assume(op, &initial, &mut state);
             } else if let Some(regions) = regions {
                 break regions;
+            } else {
+                self.corrected_loops.insert(op, state.clone());
             }
         };
         let mut operands = state.passage.pack(out, &self.carried(&state, &initial))?;
@@ -119,6 +120,15 @@ impl<'a> Walker<'a> {
         let types = out.module().types(&operands);
         let results = state.passage.unpack(out, self.like(op, &operands, types, &regions));
         Ok(self.restore(&state, &initial, results))
+    }
+
+    /// Starts from what an earlier walk found. Otherwise the work would double with each loop around this one.
+    fn assume(&self, op: OpId, initial: &[Value], state: &mut State) {
+        let in_scope = |earlier: &&State| earlier.variables.iter().all(|&index| index < self.variables.len());
+        let earlier = self.corrected_loops.get(&op).filter(in_scope);
+        state.variables = earlier.map_or(Vec::new(), |earlier| earlier.variables.clone());
+        let fresh = Passage(self.carried(state, initial).iter().map(|value| self.loop_layout(value)).collect());
+        state.passage = earlier.and_then(|earlier| fresh.join(&earlier.passage).ok()).unwrap_or(fresh);
     }
 
     /// A tensor in a loop's state is sure to change, whereas the length of a list often does not.
@@ -227,16 +237,17 @@ impl<'a> Walker<'a> {
 
         let types = exit.types().into_iter().flat_map(|ty| vec![ty; replicas]).collect();
         let packed = self.like(op, &operands, types, &[region]);
-        let mut outputs = Vec::new();
-        for replica in 0..replicas {
-            let target = |&index: &usize| match index.checked_sub(shared).map(|own| &mirrored[own][replica]) {
-                Some(&Tree::Variable(outer)) => Ok(outer),
-                Some(_) => invalid("expected a variable for each replica"),
-                // Every replica writes a common variable, and the last one's value stays.
-                None => Ok(index),
-            };
+        let target = |replica: usize, index: usize| match index.checked_sub(shared).map(|own| &mirrored[own][replica]) {
+            Some(&Tree::Variable(outer)) => Ok(outer),
+            Some(_) => invalid("expected a variable for each replica"),
+            // Every replica writes a common variable, and the last one's value stays.
+            None => Ok(index),
+        };
+        let targets = (0..replicas).map(|replica| written.iter().map(|&index| target(replica, index)).collect());
+        let (targets, mut outputs) = (targets.collect::<Result<Vec<Vec<_>>>>()?, Vec::new());
+        for (replica, targets) in targets.iter().enumerate() {
             let mut values = exit.unpack(out, packed.iter().copied().skip(replica).step_by(replicas));
-            self.write_all(&written.iter().map(target).collect::<Result<Vec<_>>>()?, &mut values);
+            self.write_all(targets, &mut values);
             outputs.push(values);
         }
         Ok((0..outputs[0].len()).flat_map(|at| outputs.iter().map(move |values| values[at].clone())).collect())

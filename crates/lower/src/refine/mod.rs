@@ -87,6 +87,7 @@ struct Walker<'a> {
     /// The other half and its rewrite, while the host has no launch under way.
     device: Option<(&'a Module, Emitter)>,
     exchange: Option<Exchange>,
+    corrected_loops: FxHashMap<OpId, control::State>,
     replicas: usize,
     /// Whether this point is in a loop or a branch, which may never run.
     conditional: bool,
@@ -105,6 +106,7 @@ impl<'a> Walker<'a> {
             variables: vec![Tree::Unreached; survey.variable_count],
             device: None,
             exchange: None,
+            corrected_loops: FxHashMap::default(),
             replicas: 1,
             conditional: false,
             depth: 0,

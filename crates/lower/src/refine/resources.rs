@@ -124,11 +124,13 @@ impl<'a> Walker<'a> {
             let help = "each variable takes its initial value; iterators and summary writers take nothing";
             return Err(Diagnostic::invalid(message).at(place()).help(help));
         }
-        let (mut arguments, mut taken, mut iterators) = (Vec::new(), 0, 0);
+        let (mut arguments, mut taken, mut iterators) = (Vec::new(), 0, 0usize..);
         for value in declared {
             if let Some(&handle) = handles.get(value) {
-                let name = if handle == Handle::Iterator { format!("iterator{iterators}") } else { "summary".into() };
-                iterators += usize::from(handle == Handle::Iterator);
+                let name = match handle {
+                    Handle::Iterator => format!("iterator{}", iterators.next().unwrap_or_default()),
+                    Handle::Writer => "summary".into(),
+                };
                 arguments.push(Tree::Handle(name.into()));
                 continue;
             }

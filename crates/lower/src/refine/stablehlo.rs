@@ -125,9 +125,9 @@ impl<'a> Walker<'a> {
             (OpKind::HostCall(_) | OpKind::Opaque(_), _) => {
                 let has_shapes = attributes.remove(SHAPE_OPERANDS).is_some();
                 self.size_results(&mut draft, has_shapes);
-                draft
-                    .operands
-                    .truncate(draft.operands.len().saturating_sub(usize::from(has_shapes) * draft.types.len()));
+                if has_shapes {
+                    draft.operands.truncate(draft.operands.len().saturating_sub(draft.types.len()));
+                }
             }
             _ => _ = draft.make_static(),
         }

@@ -86,7 +86,8 @@ impl Geometry {
             (filter[rank - 2], filter[rank - 1]) = (1, depth * filter[rank - 1]);
         }
         let groups = input[channels].checked_div(filter[rank - 2]).unwrap_or(0);
-        let divides = groups > 0 && groups * filter[rank - 2] == input[channels] && filter[rank - 1] % groups == 0;
+        let divides =
+            groups > 0 && groups * filter[rank - 2] == input[channels] && filter[rank - 1].is_multiple_of(groups);
         if !divides || (kind == Kind::Depthwise && !matching) || filter[..rank - 2].contains(&0) {
             return invalid(format!("a filter of {filter:?} does not suit an input with {} channels", input[channels]));
         }

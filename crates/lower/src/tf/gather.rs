@@ -34,6 +34,7 @@ pub(super) const RULES: &[Rule] = &[
         let [indices, updates, shape] = op.args()?;
         scatter_nd(op, [op.out.zeros(updates.element(), &shape.as_shape()?), indices, updates], |old, new| old + new)
     }),
+    one("SparseToDense", sparse_to_dense),
     one("TensorScatterAdd", |op| scatter_nd(op, op.args()?, |old, new| old + new)),
     one("TensorScatterMax", |op| scatter_nd(op, op.args()?, |old, new| old.max(new))),
     one("TensorScatterMin", |op| scatter_nd(op, op.args()?, |old, new| old.min(new))),
@@ -98,6 +99,13 @@ fn scatter(op: Call, merge: Merge) -> Outcome<Val> {
     indices.whole()?.require_index(x.size(0));
     let all = || updates.broadcast_to(&[&indices.dims()[..], &x.dims_without(&[0])[..]].concat());
     Ok(x.scatter_rows(indices, if updates.rank() == 0 { all() } else { updates }, merge))
+}
+
+fn sparse_to_dense(op: Call) -> Outcome<Val> {
+    let [indices, shape, values, fill] = op.args()?;
+    let indices = if indices.rank() < 2 { indices.flatten().expand(1) } else { indices };
+    let blank = fill.single()?.broadcast_to(&shape.as_shape()?);
+    scatter_nd(op, [blank, indices, values.broadcast_to(&[indices.size(0)])], |_, new| new)
 }
 
 fn in_place(op: Call, merge: Merge) -> Outcome<Val> {

@@ -1,6 +1,6 @@
-//! Matrix products, triangular systems and Fourier transforms.
+//! Matrix products and Fourier transforms.
 
-use tandem_ir::op::{FftType, Transposition, TriangularSolve};
+use tandem_ir::op::FftType;
 use tandem_ir::{ElementType, OpKind, Shape};
 
 use super::{Call, Outcome, Rule, einsum, one};
@@ -10,7 +10,6 @@ pub(super) const RULES: &[Rule] = &[
     one("BatchMatMul", batch_mat_mul),
     one("BatchMatMulV2", batch_mat_mul),
     one("BatchMatMulV3", batch_mat_mul),
-    one("Cholesky", cholesky),
     one("Cross", cross),
     one("Einsum", einsum::einsum),
     one("FFT", |op| complex_fft(op, FftType::Fft, 1)),
@@ -21,10 +20,11 @@ pub(super) const RULES: &[Rule] = &[
     one("IFFT3D", |op| complex_fft(op, FftType::Ifft, 3)),
     one("IRFFT", |op| real_fft(op, FftType::Irfft, 1)),
     one("IRFFT2D", |op| real_fft(op, FftType::Irfft, 2)),
+    one("IRFFT3D", |op| real_fft(op, FftType::Irfft, 3)),
     one("MatMul", mat_mul),
-    one("MatrixTriangularSolve", triangular_solve),
     one("RFFT", |op| real_fft(op, FftType::Rfft, 1)),
     one("RFFT2D", |op| real_fft(op, FftType::Rfft, 2)),
+    one("RFFT3D", |op| real_fft(op, FftType::Rfft, 3)),
 ];
 
 fn mat_mul(op: Call) -> Outcome<Val> {
@@ -35,7 +35,7 @@ fn mat_mul(op: Call) -> Outcome<Val> {
 }
 
 /// Two stacks of matrices with their leading dimensions broadcast together, and how many those are.
-fn stacked<'e>(a: Val<'e>, b: Val<'e>) -> Outcome<(Val<'e>, Val<'e>, usize)> {
+pub(super) fn stacked<'e>(a: Val<'e>, b: Val<'e>) -> Outcome<(Val<'e>, Val<'e>, usize)> {
     let ((a_batch, a_matrix), (b_batch, b_matrix)) = (a.trailing::<2>()?, b.trailing::<2>()?);
     let batch = a.out.common_dims(&[&a_batch, &b_batch]);
     let spread = |x: Val<'e>, matrix: [usize; 2]| x.broadcast_to(&[&batch[..], &matrix].concat());
@@ -54,20 +54,6 @@ fn batch_mat_mul<'e>(op: Call<'e>) -> Outcome<Val<'e>> {
     }
     let (a, b, batch) = stacked(a, b)?;
     Ok(a.dot(b, &(0..batch).map(|axis| (axis, axis)).collect::<Vec<_>>(), &[inner(batch, batch)]))
-}
-
-fn cholesky(op: Call) -> Outcome<Val> {
-    let x = op.arg()?;
-    let [rows, columns] = super::diagonals::grid(op, x.trailing()?.1);
-    Ok(op.out.value(OpKind::Cholesky { lower: true }, &[x], x.element(), &x.dims()).zero_where(columns.gt(rows)))
-}
-
-fn triangular_solve(op: Call) -> Outcome<Val> {
-    let [matrix, rhs] = op.args()?;
-    let (matrix, rhs, _) = stacked(matrix, rhs)?;
-    let transpose_a = if op.flag("adjoint", false)? { Transposition::Adjoint } else { Transposition::None };
-    let solve = TriangularSolve { left_side: true, lower: op.flag("lower", true)?, unit_diagonal: false, transpose_a };
-    Ok(op.out.value(OpKind::TriangularSolve(solve), &[matrix, rhs], rhs.element(), &rhs.dims()))
 }
 
 fn cross<'e>(op: Call<'e>) -> Outcome<Val<'e>> {

@@ -6,6 +6,7 @@
 mod activations;
 mod call;
 mod convolution;
+mod decompositions;
 mod diagonals;
 mod einsum;
 mod gather;
@@ -69,8 +70,8 @@ pub(crate) const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Slices", &[slicing::RULES]),
     ("Gather, scatter and segments", &[gather::RULES, segments::RULES]),
     ("Shapes that depend on data", &[selection::RULES]),
-    ("Linear algebra", &[linalg::RULES, diagonals::RULES]),
-    ("Convolution, pooling and resizing", &[convolution::RULES, pooling::RULES, image::RULES]),
+    ("Linear algebra", &[linalg::RULES, decompositions::RULES, diagonals::RULES]),
+    ("Convolution, pooling and images", &[convolution::RULES, pooling::RULES, image::RULES]),
     ("Activations, losses and normalisation", &[activations::RULES, normalization::RULES]),
     ("Variable updates and optimizers", &[optimizers::RULES]),
     ("Random numbers", &[random::RULES]),
@@ -146,23 +147,30 @@ impl Rule {
     /// The declared types, with a rank where the operands' ranks settle it: so a sum of a dynamic tensor is static.
     fn result_types(self, site: &Site, operands: &[Val]) -> Vec<Type> {
         let declared = site.results.clone();
-        // Only a squeeze has a rank that depends on sizes.
-        if declared.iter().all(|ty| ty.dims().is_some()) || self.name == "Squeeze" {
+        // A lenient comparison gives a scalar for shapes that clash, which no trial would show.
+        let is_lenient = matches!(site.flag("incompatible_shape_error", true), Ok(false));
+        if is_lenient || declared.iter().all(|ty| ty.dims().is_some()) {
             return declared;
         }
+        // A size of 1 suits any other. A size of 2 shows up the ops whose rank depends on sizes, such as a squeeze.
+        let Some(ranked) = self.trial(site, operands, 1) else { return declared };
+        if self.trial(site, operands, 2).is_some_and(|other| other != ranked) {
+            return declared;
+        }
+        declared.into_iter().zip(ranked).map(|(ty, ranked)| if ty.dims().is_some() { ty } else { ranked }).collect()
+    }
+
+    /// The ranks and element types of the results if every dynamic dimension had this size.
+    fn trial(self, site: &Site, operands: &[Val], size: usize) -> Option<Vec<Type>> {
         let trial = Emitter::new(Module::default());
         let region = trial.new_region();
         let stand_in = |operand: &Val| {
-            let dims: Shape = operand.ty().dims()?.iter().map(|&size| if size == DYNAMIC { 1 } else { size }).collect();
+            let dims: Shape = operand.ty().dims()?.iter().map(|&own| if own == DYNAMIC { size } else { own }).collect();
             let unknown = || trial.argument(region, Type::tensor(operand.element(), &dims));
             Some(operand.literal().map_or_else(unknown, |literal| trial.literal(literal)))
         };
-        let stand_ins: Option<Vec<_>> = operands.iter().map(stand_in).collect();
-        let Some(Ok(results)) = stand_ins.map(|operands| self.run(&trial, site, &operands)) else { return declared };
-        let ranked = |(ty, result): (Type, Val)| match result.ty().dims() {
-            Some(dims) if ty.dims().is_none() => Type::tensor(result.element(), &vec![DYNAMIC; dims.len()]),
-            _ => ty,
-        };
-        declared.into_iter().zip(results).map(ranked).collect()
+        let results = self.run(&trial, site, &operands.iter().map(stand_in).collect::<Option<Vec<_>>>()?).ok()?;
+        let ranked = |result: &Val| Some(Type::tensor(result.element(), &vec![DYNAMIC; result.ty().dims()?.len()]));
+        results.iter().map(ranked).collect()
     }
 }

@@ -1,6 +1,8 @@
 //! Updates of variables, from plain assignment to whole optimizer steps. Each gives the variables' new values.
 
-use super::{Call, Outcome, Rule, many, one};
+use rustc_hash::FxHashMap;
+
+use super::{Call, Outcome, Rule, Site, invalid, many, one};
 use crate::emit::Val;
 
 pub(super) const RULES: &[Rule] = &[
@@ -36,7 +38,44 @@ pub(super) const RULES: &[Rule] = &[
     .writing(2),
     one("ResourceApplyProximalGradientDescent", |op| op.args().map(proximal)).writing(1),
     many("ResourceApplyRMSProp", rms_prop).writing(3),
+    many("ResourceSparseApplyAdadelta", |op| sparse(op, "ResourceApplyAdadelta", 7)).writing(3),
+    many("ResourceSparseApplyAdagrad", |op| sparse(op, "ResourceApplyAdagrad", 4)).writing(2),
+    many("ResourceSparseApplyAdagradV2", |op| sparse(op, "ResourceApplyAdagradV2", 5)).writing(2),
+    many("ResourceSparseApplyCenteredRMSProp", |op| sparse(op, "ResourceApplyCenteredRMSProp", 9)).writing(4),
+    many("ResourceSparseApplyFtrl", |op| sparse(op, "ResourceApplyFtrl", 4)).writing(3),
+    many("ResourceSparseApplyFtrlV2", |op| sparse(op, "ResourceApplyFtrlV2", 4)).writing(3),
+    many("ResourceSparseApplyKerasMomentum", |op| sparse(op, "ResourceApplyKerasMomentum", 4)).writing(2),
+    many("ResourceSparseApplyMomentum", |op| sparse(op, "ResourceApplyMomentum", 4)).writing(2),
+    many("ResourceSparseApplyProximalAdagrad", |op| sparse(op, "ResourceApplyProximalAdagrad", 6)).writing(2),
+    many("ResourceSparseApplyRMSProp", |op| sparse(op, "ResourceApplyRMSProp", 8)).writing(3),
 ];
+
+/// Applies a dense step to the rows that operand `at` names. The gradient comes just before that operand.
+fn sparse<'e>(op: Call<'e>, dense: &'static str, at: usize) -> Outcome<Vec<Val<'e>>> {
+    let Some(&indices) = op.operands.get(at) else { return invalid(format!("expected more than {at} operands")) };
+    indices.whole()?.shaped(&[op.operands[at - 1].size(0)])?.require_index(op.operands[0].size(0));
+    // A row that is named several times takes one step after another, each in a round of its own.
+    let (mut rounds, mut visits) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
+    for (position, row) in indices.ints()?.into_iter().enumerate() {
+        let round = *visits.entry(row).and_modify(|round| *round += 1).or_insert(0);
+        rounds.resize(rounds.len().max(round + 1), Vec::new());
+        rounds[round].push(position);
+    }
+    let dense = super::builtin(dense);
+    let mut variables = op.operands[..dense.writes].to_vec();
+    for positions in rounds {
+        let mut operands = op.operands.to_vec();
+        let rows = operands.remove(at).take_at(0, positions.iter().copied());
+        operands[at - 1] = operands[at - 1].take_at(0, positions.into_iter());
+        operands.iter_mut().zip(&variables).for_each(|(operand, variable)| *operand = variable.take(rows, 0, 0));
+        let results = operands[..dense.writes].iter().map(|rows| rows.ty()).collect();
+        let stepped = dense.run(op.out, &Site { results, ..op.site.clone() }, &operands)?;
+        for (variable, stepped) in variables.iter_mut().zip(stepped) {
+            *variable = variable.scatter_rows(rows, stepped, |_, new| new);
+        }
+    }
+    Ok(variables)
+}
 
 /// A moving average after one more observation.
 fn decayed<'e>(average: Val<'e>, observed: Val<'e>, decay: Val<'e>) -> Val<'e> {

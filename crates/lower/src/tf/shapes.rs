@@ -14,6 +14,7 @@ pub(super) const RULES: &[Rule] = &[
     one("Empty", |op| Ok(op.out.zeros(op.element(0)?, &op.arg()?.as_shape()?))),
     one("EnsureShape", ensure_shape),
     one("ExpandDims", |op| op.args().and_then(|[x, at]| Ok(x.expand(axis(at.int()?, x.rank() + 1)?)))),
+    one("FakeParam", fake_param),
     one("Fill", |op| op.args().and_then(|[shape, x]| Ok(x.single()?.broadcast_to(&shape.as_shape()?)))),
     one("InvertPermutation", invert_permutation),
     one("LinSpace", lin_space),
@@ -25,6 +26,7 @@ pub(super) const RULES: &[Rule] = &[
     many("ShapeN", |op| op.operands.iter().map(|x| Ok(op.out.sizes(op.element(0)?, &x.dims()))).collect()),
     one("Size", |op| Ok(op.out.integers(op.element(0)?, &[], &[op.arg()?.count() as i64]))),
     one("Squeeze", squeeze),
+    one("UnravelIndex", unravel_index),
     one("VariableShape", shape),
 ];
 
@@ -142,4 +144,19 @@ fn squeeze(op: Call) -> Outcome<Val> {
         Some(axis) => invalid(format!("dimension {axis} of {} is not 1", x.ty())),
         None => Ok(x.reshape(&x.dims_without(&axes))),
     }
+}
+
+/// What one branch gives in place of a value that only the other computes. It is never read.
+fn fake_param(op: Call) -> Outcome<Val> {
+    Ok(op.out.zeros_of(&Type::tensor(op.element(0)?, &op.shape("shape")?.unwrap_or_default())))
+}
+
+fn unravel_index(op: Call) -> Outcome<Val> {
+    let [flat, shape] = op.args()?;
+    let dims = shape.as_shape()?;
+    flat.whole()?.require_index(product(&dims));
+    let strides: Shape = (1..=dims.len()).map(|axis| product(&dims[axis..])).collect();
+    let result = [&[dims.len()], &flat.dims()[..]].concat();
+    let [strides, dims] = [strides, dims].map(|sizes| op.out.sizes(flat.element(), &sizes).broadcast(&result, &[0]));
+    Ok(flat / strides % dims)
 }

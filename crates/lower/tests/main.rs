@@ -1,0 +1,8 @@
+//! The lowering against answers recorded from TensorFlow and JAX (see `record/`), and against small programs.
+
+mod answers;
+mod halves;
+mod host;
+mod kernels;
+mod programs;
+mod running;
