@@ -44,6 +44,8 @@ enum Command {
     Devices(commands::devices::Devices),
     /// Print a chip's figures and assumptions, in the form that `--chip FILE` reads
     Chip(chip::ChipFlags),
+    /// Run files in the form of the StableHLO suite, through the evaluator and the compiler
+    Test(commands::test::Test),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -61,6 +63,7 @@ impl Command {
             #[cfg(feature = "service")]
             Self::Devices(devices) => devices.execute(),
             Self::Chip(flags) => terminal::print(flags.read()?.to_toml()),
+            Self::Test(test) => test.execute(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "tandem", &mut script);

@@ -1,9 +1,31 @@
-//! The suite's `check` ops, with the default tolerances of their definitions.
+//! The suite's `check` ops.
 
-use tandem_ir::{Attribute, Attributes, Diagnostic, Result, Tensor, Type};
+use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Tensor, Type};
 
-const ABSOLUTE_TOLERANCE: f64 = 1e-4;
-const ULP_TOLERANCE: i64 = 1;
+/// What a check allows if it states no tolerance of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tolerances {
+    absolute: f64,
+    ulps: i64,
+}
+
+impl Tolerances {
+    /// The defaults in the definitions of the `check` ops.
+    pub const STRICT: Self = Self { absolute: 1e-4, ulps: 1 };
+    /// What StableHLO's own runner gives to `@check.expect_close` and `@check.expect_almost_eq` as custom calls.
+    pub const UPSTREAM: Self = Self { absolute: 1e-3, ulps: 3 };
+
+    /// The attribute that gives these tolerances to a custom call.
+    pub(crate) fn attribute(self, target: &str) -> Option<(&'static str, Attribute)> {
+        match target {
+            "check.expect_close" => Some(("max_ulp_difference", Attribute::Integer(self.ulps, None))),
+            "check.expect_almost_eq" => {
+                Some(("tolerance", Attribute::Float(self.absolute.to_bits(), ElementType::F64)))
+            }
+            _ => None,
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Criterion {
@@ -31,11 +53,11 @@ pub(crate) fn check(name: &str, attributes: &Attributes, operands: &[Tensor]) ->
         |name: &str, default: i64| attributes.get(name).and_then(Attribute::as_integer).unwrap_or(default) as u64;
     let criterion = match name {
         "check.expect_eq" | "check.expect_eq_const" => Criterion::Exact,
-        "check.eq" | "check.expect_almost_eq" | "check.expect_almost_eq_const" => {
-            Criterion::Within(attributes.get("tolerance").and_then(Attribute::as_float).unwrap_or(ABSOLUTE_TOLERANCE))
-        }
+        "check.eq" | "check.expect_almost_eq" | "check.expect_almost_eq_const" => Criterion::Within(
+            attributes.get("tolerance").and_then(Attribute::as_float).unwrap_or(Tolerances::STRICT.absolute),
+        ),
         "check.expect_close" => {
-            Criterion::Ulps(ulps("min_ulp_difference", 0), ulps("max_ulp_difference", ULP_TOLERANCE))
+            Criterion::Ulps(ulps("min_ulp_difference", 0), ulps("max_ulp_difference", Tolerances::STRICT.ulps))
         }
         _ => return Err(Diagnostic::unsupported(format!("{name} is not a check that tandem knows"))),
     };

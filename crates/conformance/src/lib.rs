@@ -12,19 +12,22 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::{collections::BTreeMap, fs, thread};
 
-use tandem_ir::{Diagnostic, ErrorKind, Module, RegionId, Result, Source};
+use tandem_ir::{Diagnostic, ErrorKind, Function, Module, RegionId, Result, Source};
 
+pub use checks::Tolerances;
 use grid::Runner;
 
 /// Runs the files on all cores, and reports each in their order.
-pub fn run_files(files: &[PathBuf], report: &mut dyn FnMut(&Path, Result<()>)) {
+pub fn run_files(files: &[PathBuf], tolerances: Tolerances, report: &mut dyn FnMut(&Path, Result<()>)) {
     let (next, (sender, finished)) = (&AtomicUsize::new(0), mpsc::channel());
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(files.len()) {
             let sender = sender.clone();
             scope.spawn(move || {
                 let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                claims.map_while(|at| Some((at, run_file(files.get(at)?)))).try_for_each(|outcome| sender.send(outcome))
+                claims
+                    .map_while(|at| Some((at, run_file(files.get(at)?, tolerances))))
+                    .try_for_each(|outcome| sender.send(outcome))
             });
         }
         drop(sender);
@@ -39,38 +42,48 @@ pub fn run_files(files: &[PathBuf], report: &mut dyn FnMut(&Path, Result<()>)) {
     });
 }
 
-fn run_file(path: &Path) -> Result<()> {
+fn run_file(path: &Path, tolerances: Tolerances) -> Result<()> {
     let name = path.display().to_string();
     let text = fs::read_to_string(path)
         .map_err(|error| Diagnostic::new(ErrorKind::Io, format!("cannot read {name}: {error}")))?;
-    catch_unwind(|| run_text(&name, &text))
+    catch_unwind(|| run_text(&name, &text, tolerances))
         .unwrap_or_else(|_| Err(Diagnostic::internal(format!("{name} caused a panic"))))
 }
 
 /// Runs the text of one file, and stops at its first failure.
-pub fn run_text(name: &str, text: &str) -> Result<()> {
+pub fn run_text(name: &str, text: &str, tolerances: Tolerances) -> Result<()> {
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let mut first_line = 0;
     for part in lines.split(|line| line.trim_end() == "// -----") {
         // Blank lines stand for the modules before, so that errors name the file's own lines.
-        run_module(Source::new(name, "\n".repeat(first_line) + &part.concat()))?;
+        run_module(Source::new(name, "\n".repeat(first_line) + &part.concat()), tolerances)?;
         first_line += part.len() + 1;
     }
     Ok(())
 }
 
-fn run_module(source: Source) -> Result<()> {
+/// Runs the entry function, or each function if there is none.
+fn run_module(source: Source, tolerances: Tolerances) -> Result<()> {
     let mut module = tandem_syntax::parse(source)?;
-    prepare::make_requests(&mut module);
+    prepare::make_requests(&mut module, tolerances);
     tandem_eval::to_core(&mut module)?;
-    let entry = module.entry()?;
-    if !module[entry.body].arguments.is_empty() {
-        let message = format!("a test runs without arguments, but @{} takes some", entry.name);
+    let module = Arc::new(module);
+    match module.entry() {
+        Err(_) if !module.functions().is_empty() => {
+            module.functions().iter().try_for_each(|test| run_function(&module, test))
+        }
+        entry => run_function(&module, entry?),
+    }
+}
+
+fn run_function(module: &Arc<Module>, function: &Function) -> Result<()> {
+    let (module, entry) = (module.clone(), function.body);
+    if !module[entry].arguments.is_empty() {
+        let message = format!("a test runs without arguments, but @{} takes some", function.name);
         return Err(Diagnostic::invalid(message)
-            .at(module.source.place(entry.location))
+            .at(module.source.place(function.location))
             .help("use `tandem run --inputs`"));
     }
-    let (entry, module) = (entry.body, Arc::new(module));
     let hidden = Arc::new(prepare::hide_constants(&module, entry));
     let compile = |module: Arc<Module>, region: RegionId| tandem_eval::routine(module, region);
     let runners = [

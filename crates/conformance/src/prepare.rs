@@ -5,6 +5,8 @@ use std::sync::Arc;
 use tandem_ir::op::CustomCall;
 use tandem_ir::{Attribute, Module, OpKind, RegionId};
 
+use crate::Tolerances;
+
 pub(crate) const RUN_PARALLEL: &str = "interpreter.run_parallel";
 /// Returns its attribute `value`.
 pub(crate) const HIDDEN_CONSTANT: &str = "test.constant";
@@ -13,7 +15,7 @@ fn request(target: &str) -> OpKind {
     OpKind::CustomCall(Arc::new(CustomCall { target: target.into(), has_side_effect: true, ..CustomCall::default() }))
 }
 
-pub(crate) fn make_requests(module: &mut Module) {
+pub(crate) fn make_requests(module: &mut Module, tolerances: Tolerances) {
     for id in module.all_ops() {
         let op = &mut module[id];
         match op.kind.clone() {
@@ -22,7 +24,14 @@ pub(crate) fn make_requests(module: &mut Module) {
                 op.kind = request(&opaque.name);
             }
             // A check whose verdict nobody reads must still be made.
-            OpKind::CustomCall(call) if call.target.starts_with("check.") => op.kind = request(&call.target),
+            OpKind::CustomCall(call) if call.target.starts_with("check.") => {
+                op.kind = request(&call.target);
+                if let Some((name, value)) = tolerances.attribute(&call.target)
+                    && op.attributes.get(name).is_none()
+                {
+                    op.attributes.set(name, value);
+                }
+            }
             _ => {}
         }
     }

@@ -9,3 +9,4 @@ pub(crate) mod run;
 pub(crate) mod serve;
 pub(crate) mod sim;
 pub(crate) mod split;
+pub(crate) mod test;

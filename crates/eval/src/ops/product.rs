@@ -25,12 +25,30 @@ struct Product {
     kernel: Kernel,
 }
 
+trait Term: Pod + Add<Output = Self> + Mul<Output = Self> {
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        self + a * b
+    }
+}
+
+impl Term for Wrapping<i64> {}
+impl Term for f32 {}
+impl Term for Complex32 {}
+impl Term for Complex64 {}
+
+/// Who asks for doubles cares for the last digit more than for speed.
+impl Term for f64 {
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        a.mul_add(b, self)
+    }
+}
+
 /// Adds `row` times a matrix, whose rows are `pitch` elements apart, to `sums`.
-fn add_products<T: Pod + Add<Output = T> + Mul<Output = T>>(sums: &mut [u8], row: &[u8], matrix: &[u8], pitch: usize) {
+fn add_products<T: Term>(sums: &mut [u8], row: &[u8], matrix: &[u8], pitch: usize) {
     let (sums, matrix) = (cast_slice_mut::<u8, T>(sums), cast_slice::<u8, T>(matrix));
     for (at, &factor) in cast_slice::<u8, T>(row).iter().enumerate() {
         for (sum, &value) in sums.iter_mut().zip(&matrix[at * pitch..]) {
-            *sum = *sum + factor * value;
+            *sum = sum.plus_product(factor, value);
         }
     }
 }

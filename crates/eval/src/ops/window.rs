@@ -77,10 +77,11 @@ impl<'a> Sweep<'a> {
     }
 
     /// If each window holds all that precedes or follows its position along one dimension: that dimension, and whether
-    /// it is what follows. This is how JAX writes a cumulative sum.
+    /// it is what follows. This is how JAX writes a cumulative sum. As in XLA, short ones are left as plain windows.
     fn cumulative(&self) -> Option<(usize, bool)> {
+        const SHORT: usize = 16;
         let Window { window_dimensions, window_strides, base_dilations, window_dilations, padding } = self.window;
-        let axis = window_dimensions.iter().position(|&size| size > 1)?;
+        let axis = window_dimensions.iter().position(|&size| size > SHORT)?;
         let reach = window_dimensions[axis] as i64 - 1;
         let is_whole = count(window_dimensions) == self.input[axis]
             && window_dimensions[axis] == self.input[axis]

@@ -5,29 +5,44 @@
 use std::cmp::Ordering;
 use std::f64::consts::{FRAC_PI_2, LN_2};
 
-use num_complex::Complex64 as C;
+use num_complex::{Complex, Complex64 as C};
 use tandem_ir::ElementType;
 use tandem_ir::op::{Binary, Unary};
 
 use super::Function;
+use super::stepwise::{self, Real};
 
 const ONE: C = C::new(1.0, 0.0);
 /// Past this, squares overflow and adding 1 changes nothing.
 const HUGE: f64 = 1e150;
 
-pub(super) fn unary(op: Unary) -> Option<Function> {
+pub(super) fn unary(op: Unary, element: ElementType) -> Option<Function> {
+    let function = if element == ElementType::C64 { function::<f32>(op) } else { function::<f64>(op) }?;
+    Some(Box::new(move |z, _| function(z.complex()).into()))
+}
+
+fn narrowed<T: Real>(z: C) -> Complex<T> {
+    Complex::new(T::of(z.re), T::of(z.im))
+}
+
+fn widened<T: Real>(z: Complex<T>) -> C {
+    C::new(z.re.into(), z.im.into())
+}
+
+/// `T` is the type of the parts.
+fn function<T: Real>(op: Unary) -> Option<fn(C) -> C> {
     let function: fn(C) -> C = match op {
-        Unary::Abs => |z| z.norm().into(),
+        Unary::Abs => |z| C::new(stepwise::hypot(T::of(z.re), T::of(z.im)).into(), 0.0),
         Unary::Real => |z| z.re.into(),
         Unary::Imag => |z| z.im.into(),
         Unary::Conj => |z| z.conj(),
         Unary::Negate => |z| -z,
-        Unary::Sign => |z| if z == C::ZERO { z } else { z / z.norm() },
+        Unary::Sign => |z| widened(stepwise::sign::<T>(narrowed(z))),
         Unary::Square => |z| C::new((z.re - z.im) * (z.re + z.im), 2.0 * z.re * z.im),
         Unary::Sqrt => sqrt,
         Unary::Rsqrt => |z| if z == C::ZERO { C::new(f64::INFINITY, f64::NAN) } else { divide(ONE, sqrt(z)) },
         Unary::Cbrt => |z| C::from_polar(z.norm().cbrt(), z.arg() / 3.0),
-        Unary::Exponential => exp,
+        Unary::Exponential => stepwise_exp::<T>,
         Unary::ExponentialMinusOne => exp_m1,
         Unary::Log => log,
         Unary::LogPlusOne => log_1p,
@@ -38,29 +53,28 @@ pub(super) fn unary(op: Unary) -> Option<Function> {
         Unary::Sine => |z| over_i(sinh(times_i(z))),
         Unary::Cosine => |z| cosh(times_i(z)),
         Unary::Tan => |z| over_i(tanh(times_i(z))),
-        Unary::Asin => asin,
-        Unary::Acos => acos,
+        Unary::Asin => asin::<T>,
+        Unary::Acos => acos::<T>,
         Unary::Atanh => atanh,
-        Unary::Asinh => |z| times_i(asin(over_i(z))),
+        Unary::Asinh => |z| times_i(asin::<T>(over_i(z))),
         Unary::Acosh => |z| {
-            let angle = acos(z);
+            let angle = acos::<T>(z);
             C::new(angle.im.abs(), angle.re.copysign(z.im))
         },
         Unary::Atan => |z| over_i(atanh(times_i(z))),
         _ => return None,
     };
-    Some(Box::new(move |z, _| function(z.complex()).into()))
+    Some(function)
 }
 
 pub(super) fn binary(op: Binary, element: ElementType) -> Option<Function> {
     let function: fn(C, C) -> C = match op {
-        // Each partial product is rounded, as on any machine that computes in single precision.
         Binary::Multiply if element == ElementType::C64 => {
-            return Some(Box::new(|a, b| (a.single_complex() * b.single_complex()).into()));
+            |a, b| widened(stepwise::multiply::<f32>(narrowed(a), narrowed(b)))
         }
         Binary::Add => |a, b| a + b,
         Binary::Subtract => |a, b| a - b,
-        Binary::Multiply => |a, b| a * b,
+        Binary::Multiply => stepwise::multiply,
         Binary::Divide => divide,
         Binary::Maximum => |a, b| if order(a, b) == Some(Ordering::Greater) || a.is_nan() { a } else { b },
         Binary::Minimum => |a, b| if order(a, b) == Some(Ordering::Less) || a.is_nan() { a } else { b },
@@ -135,6 +149,13 @@ fn exp(z: C) -> C {
     }
 }
 
+fn stepwise_exp<T: Real>(z: C) -> C {
+    match T::of(z.re).exponential() {
+        radius if radius.is_normal() => widened(narrowed::<T>(C::cis(z.im)).scale(radius)),
+        _ => exp(z),
+    }
+}
+
 fn exp_m1(z: C) -> C {
     if z.re.abs() > 1.0 {
         return exp(z) - 1.0;
@@ -203,30 +224,30 @@ fn tanh(z: C) -> C {
     C::new(sinh * z.re.cosh(), sin * cos) / (sinh * sinh + cos * cos)
 }
 
-/// What `asin` and `acos` share, after Kahan: `sqrt(1 - z)`, `sqrt(1 + z)`, and the imaginary part of `asin`.
-fn inverse_parts(z: C) -> (C, C, f64) {
+/// `(d, y)` such that `asin(z)` is `atan2(re z, d) + iy`. At the extremes, by Kahan's formula and by the limit.
+fn inverse_sine<T: Real>(z: C) -> (f64, f64) {
+    if let Some((adjacent, imaginary)) = stepwise::inverse_sine::<T>(narrowed(z)) {
+        return (adjacent.into(), imaginary.into());
+    }
+    if is_huge(z) {
+        return (z.im.abs(), (log(z).re + LN_2).copysign(z.im));
+    }
     let (below, above) = (sqrt(C::new(1.0 - z.re, -z.im)), sqrt(C::new(1.0 + z.re, z.im)));
-    (below, above, libm::asinh(below.re * above.im - below.im * above.re))
+    ((below * above).re, libm::asinh(below.re * above.im - below.im * above.re))
 }
 
 fn is_huge(z: C) -> bool {
     z.re.abs() > HUGE || z.im.abs() > HUGE
 }
 
-fn asin(z: C) -> C {
-    if is_huge(z) {
-        return C::new(z.re.atan2(z.im.abs()), (log(z).re + LN_2).copysign(z.im));
-    }
-    let (below, above, imaginary) = inverse_parts(z);
-    C::new(z.re.atan2((below * above).re), imaginary)
+fn asin<T: Real>(z: C) -> C {
+    let (adjacent, imaginary) = inverse_sine::<T>(z);
+    C::new(z.re.atan2(adjacent), imaginary)
 }
 
-fn acos(z: C) -> C {
-    if is_huge(z) {
-        return C::new(z.arg().abs(), -asin(z).im);
-    }
-    let (below, above, imaginary) = inverse_parts(z);
-    C::new(2.0 * below.re.atan2(above.re), -imaginary)
+fn acos<T: Real>(z: C) -> C {
+    let (adjacent, imaginary) = inverse_sine::<T>(z);
+    C::new(adjacent.atan2(z.re), -imaginary)
 }
 
 fn atanh(z: C) -> C {

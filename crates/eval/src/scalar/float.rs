@@ -4,9 +4,13 @@ use num_complex::Complex64;
 use tandem_ir::ElementType;
 use tandem_ir::op::{Binary, Unary};
 
+use super::stepwise::{self, Real};
 use super::{Function, special};
 
-pub(super) fn unary(op: Unary) -> Option<Function> {
+pub(super) fn unary(op: Unary, element: ElementType) -> Option<Function> {
+    if let Some(function) = single(op).filter(|_| element != ElementType::F64) {
+        return Some(Box::new(move |x, _| function(x.float() as f32).into()));
+    }
     let test = |holds: fn(f64) -> bool| -> Option<Function> { Some(Box::new(move |x, _| holds(x.float()).into())) };
     let function: fn(f64) -> f64 = match op {
         Unary::IsFinite => return test(f64::is_finite),
@@ -36,7 +40,7 @@ pub(super) fn unary(op: Unary) -> Option<Function> {
         Unary::Tan => f64::tan,
         Unary::Tanh => f64::tanh,
         Unary::Acos => f64::acos,
-        Unary::Acosh => |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
+        Unary::Acosh => stepwise::acosh,
         Unary::Asin => f64::asin,
         Unary::Asinh => libm::asinh,
         Unary::Atan => f64::atan,
@@ -52,6 +56,20 @@ pub(super) fn unary(op: Unary) -> Option<Function> {
         Unary::Square => |x| x * x,
     };
     Some(Box::new(move |x, _| function(x.float()).into()))
+}
+
+/// The functions that types narrower than `f64` compute in `f32`.
+fn single(op: Unary) -> Option<fn(f32) -> f32> {
+    Some(match op {
+        Unary::Exponential => Real::exponential,
+        Unary::ExponentialMinusOne => stepwise::exp_m1,
+        Unary::LogPlusOne => stepwise::ln_1p,
+        Unary::Tanh => stepwise::tanh,
+        Unary::Acosh => stepwise::acosh,
+        Unary::Asinh => stepwise::asinh,
+        Unary::Atanh => stepwise::atanh,
+        _ => return None,
+    })
 }
 
 pub(super) fn binary(op: Binary, element: ElementType) -> Option<Function> {

@@ -1,13 +1,15 @@
 //! What each elementwise op does to one element. The function is chosen once, from the op and the element type.
 //!
 //! Floats are computed in `f64` and rounded by the caller. For arithmetic that gives the bits of computing in the
-//! narrow type; for other functions it gives the nearest number nearly always.
+//! narrow type; for other functions it gives the nearest number nearly always. The few in
+//! `stepwise` follow XLA instead.
 
 mod complex;
 mod convert;
 mod float;
 mod integer;
 mod special;
+mod stepwise;
 
 use std::cmp::Ordering;
 
@@ -25,8 +27,8 @@ pub(crate) fn function(kind: &OpKind, from: ElementType, to: ElementType) -> Res
     use ElementClass as C;
     let function = match (kind, from.class()) {
         (_, C::String) => None,
-        (OpKind::Unary(op), C::Float) => float::unary(*op),
-        (OpKind::Unary(op), C::Complex) => complex::unary(*op),
+        (OpKind::Unary(op), C::Float) => float::unary(*op, from),
+        (OpKind::Unary(op), C::Complex) => complex::unary(*op, from),
         (OpKind::Unary(op), _) => integer::unary(*op, from),
         (OpKind::Binary(op), C::Float) => float::binary(*op, from),
         (OpKind::Binary(op), C::Complex) => complex::binary(*op, from),
