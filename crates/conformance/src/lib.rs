@@ -85,7 +85,7 @@ fn run_function(module: &Arc<Module>, function: &Function) -> Result<()> {
             .help("use `tandem run --inputs`"));
     }
     let hidden = Arc::new(prepare::hide_constants(&module, entry));
-    let compile = |module: Arc<Module>, region: RegionId| tandem_eval::routine(module, region);
+    let compile = |module: Arc<Module>, region: RegionId| tandem_compile::routine(module, region, &Default::default());
     let runners = [
         ("the evaluator", Runner { module: module.clone(), engine: tandem_eval::routine }),
         ("the compiler", Runner { module, engine: compile }),

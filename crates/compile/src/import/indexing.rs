@@ -163,6 +163,9 @@ impl Importer<'_> {
         let (element, offsets) = (self.graph.element(base), self.graph.consecutive(offsets));
         let (base, updates, op) = match combiner {
             Combiner::Replace => (base, updates, None),
+            Combiner::Apply(op) if element.is_float() && op.function(element, element, self.graph.isa).is_some() => {
+                (base, updates, Some(op))
+            }
             Combiner::Apply(op) => (self.widened(base)?, self.widened(updates)?, Some(op)),
         };
         let wide = self.graph[base].ty;

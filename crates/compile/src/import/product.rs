@@ -86,11 +86,21 @@ impl Importer<'_> {
             let [batch, lines, depth] = [batch, &lines, depth].map(|group| view.picked(group.iter().copied()).axes);
             Factor::new(&view, &batch, &lines, &depth)
         };
-        self.in_sum_type(op, &|importer, a, b| {
+        let factors = |importer: &mut Self, a, b| {
             let left =
                 factor(importer, a, op.operands[0], &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions);
-            let right =
-                factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions);
+            (left, factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions))
+        };
+        // A small complex product is one pass, and not four real products.
+        let (a, b, result) = (self.values[op.operands[0]], self.values[op.operands[1]], self.ty(op.results[0]));
+        let depth: usize = dot.lhs_contracting_dimensions.iter().map(|&at| self.dims(op.operands[0])[at]).product();
+        let is_alike = [a, b].iter().all(|&x| self.graph.element(x) == result.element);
+        if result.element.is_complex() && is_alike && result.count.saturating_mul(depth) <= 4 * TINY {
+            let (left, right) = factors(self, a, b);
+            return self.sum_of_products(&left, &right);
+        }
+        self.in_sum_type(op, &|importer, a, b| {
+            let (left, right) = factors(importer, a, b);
             importer.product(left, right)
         })
     }
@@ -184,8 +194,13 @@ impl Importer<'_> {
         let repeat = |size| [Axis { size, stride: 0 }];
         let a = self.graph.view(&left.view.with_axes([a_batch, a_lines, a_depth, &repeat(columns)].concat()));
         let b = self.graph.view(&right.view.with_axes([b_batch, &repeat(rows), b_depth, b_lines].concat()));
-        let (products, zero) = (self.binary(Binary::Multiply, a, b)?, self.graph.scalar(self.graph.element(a), 0));
-        Some(self.graph.reduce(Add, products, zero, [batch * rows, depth, columns]))
+        let (products, element) = (self.binary(Binary::Multiply, a, b)?, self.graph.element(a));
+        let (zero, shape) = (self.graph.scalar(element.real(), 0), [batch * rows, depth, columns]);
+        if !element.is_complex() {
+            return Some(self.graph.reduce(Add, products, zero, shape));
+        }
+        let parts = <[_; 2]>::from(self.parts(products)).map(|part| self.graph.reduce(Add, part, zero, shape));
+        Some(self.graph.apply(Primitive::Complex, &parts))
     }
 
     fn times_vector(&mut self, mut matrix: Factor, vector: Factor) -> NodeId {

@@ -96,7 +96,8 @@ impl Importer<'_> {
         out: &[usize],
     ) -> Option<NodeId> {
         let element = self.graph.element(x);
-        if let Some((dimension, backwards)) = cumulative(window, dims) {
+        // A scan would take a suffix from its far end, and short ones keep the order that XLA gives them.
+        if let Some((dimension, backwards)) = cumulative(window, dims).filter(|&(at, back)| !back || dims[at] > SHORT) {
             let oriented = |importer: &mut Self, x| {
                 let view = importer.graph.strided(x, dims);
                 importer.graph.view(&if backwards { view.reversed(dimension) } else { view })

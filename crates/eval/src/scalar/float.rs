@@ -46,13 +46,13 @@ pub(super) fn unary(op: Unary, element: ElementType) -> Option<Function> {
         Unary::Atan => f64::atan,
         Unary::Atanh => libm::atanh,
         Unary::BesselI1e => special::bessel_i1e,
-        Unary::Cosh => f64::cosh,
+        Unary::Cosh => stepwise::cosh,
         Unary::Digamma => special::digamma,
         Unary::Erf => libm::erf,
         Unary::ErfInv => special::erf_inv,
         Unary::Erfc => libm::erfc,
         Unary::Lgamma => libm::lgamma,
-        Unary::Sinh => f64::sinh,
+        Unary::Sinh => stepwise::sinh,
         Unary::Square => |x| x * x,
     };
     Some(Box::new(move |x, _| function(x.float()).into()))
@@ -66,8 +66,9 @@ fn single(op: Unary) -> Option<fn(f32) -> f32> {
         Unary::LogPlusOne => stepwise::ln_1p,
         Unary::Tanh => stepwise::tanh,
         Unary::Acosh => stepwise::acosh,
-        Unary::Asinh => stepwise::asinh,
         Unary::Atanh => stepwise::atanh,
+        Unary::Cosh => stepwise::cosh,
+        Unary::Sinh => stepwise::sinh,
         _ => return None,
     })
 }

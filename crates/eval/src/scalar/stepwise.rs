@@ -1,7 +1,7 @@
 //! Functions that are computed by the same steps as on XLA:CPU, in the element's own precision.
 //!
-//! Each is within a few units in the last place of the true value, and nearly always within one of JAX's answer, which
-//! the correctly rounded value is not.
+//! Each is as near to the true value as a few roundings of its operand allow, and nearly always within one unit in
+//! the last place of JAX's answer, which the correctly rounded value is not.
 
 use num_complex::Complex;
 use num_traits::{Float, FloatConst};
@@ -68,6 +68,19 @@ pub(super) fn exp_m1(x: f32) -> f32 {
     }
 }
 
+/// `e^x / 2`, which does not overflow too early.
+fn half_exponential<T: Real>(x: T) -> T {
+    (x - T::LN_2()).exponential()
+}
+
+pub(super) fn cosh<T: Real>(x: T) -> T {
+    num_traits::clamp_min(half_exponential(x) + half_exponential(-x), T::one())
+}
+
+pub(super) fn sinh<T: Real>(x: T) -> T {
+    if x.abs() < T::one() { x.sinh() } else { half_exponential(x) - half_exponential(-x) }
+}
+
 pub(super) fn ln_1p<T: Real>(x: T) -> T {
     if x.abs() < T::SQRT_2() - T::one() { x.ln_1p() } else { (T::one() + x).ln() }
 }
@@ -80,16 +93,6 @@ fn is_vast<T: Real>(x: T) -> bool {
 pub(super) fn acosh<T: Real>(x: T) -> T {
     let (below, above) = ((x - T::one()).sqrt(), (x + T::one()).sqrt());
     if is_vast(x) { x.ln() + T::LN_2() } else { ln_1p(below * (above + below)) }
-}
-
-pub(super) fn asinh<T: Real>(x: T) -> T {
-    let (size, root) = (x.abs(), x.mul_add(x, T::one()).sqrt());
-    let value = match () {
-        _ if is_vast(size) => size.ln() + T::LN_2(),
-        _ if size <= T::one() => ln_1p(size.mul_add(size / (T::one() + root), size)),
-        _ => (size + root).ln(),
-    };
-    value.copysign(x)
 }
 
 pub(super) fn atanh<T: Real>(x: T) -> T {

@@ -12,8 +12,9 @@ impl<'m> Site<'m> {
         [lhs, rhs, result].into_iter().try_for_each(|x| self.holds(x, VALUES))?;
         self.require(on_precision, precision.len() <= 2, "a precision for each operand", &precision)?;
         let types = [lhs.ty, rhs.ty, result.ty];
-        let agree = lhs.is(COMPLEX) == rhs.is(COMPLEX) && lhs.is(COMPLEX) == result.is(COMPLEX);
-        self.require(on_plain, agree, "all types complex, or none", &types)?;
+        // JAX asks for a complex result from real operands when a later factor of an einsum is complex.
+        let agree = result.is(COMPLEX) || !(lhs.is(COMPLEX) || rhs.is(COMPLEX));
+        self.require(on_plain, agree, "a complex result from complex operands", &types)?;
         if [lhs, rhs, result].iter().any(|x| x.is_quantized()) {
             let agree = rhs.is_quantized() && lhs.is_quantized() == result.is_quantized();
             let agree = agree && lhs.element() == rhs.element() && lhs.element() == result.element();

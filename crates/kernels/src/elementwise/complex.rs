@@ -17,6 +17,16 @@ fn exp([re, im]: [f64; 2]) -> [f64; 2] {
     [im.cos(), im.sin()].map(|part| part * factors[0] * factors[1])
 }
 
+/// In single precision, as XLA has it, unless the radius is out of range.
+fn single_exp([re, im]: [f32; 2]) -> [f32; 2] {
+    let (radius, (sin, cos)) = (super::math::single::exp::<true>(re), f64::from(im).sin_cos());
+    if radius.is_normal() {
+        [cos, sin].map(|part| part as f32 * radius)
+    } else {
+        exp([re, im].map(f64::from)).map(|part| part as f32)
+    }
+}
+
 /// Scales by the larger part of the divisor, so that nothing overflows needlessly. The limits are those of C99.
 fn divide([a, b]: [f64; 2], [c, d]: [f64; 2]) -> [f64; 2] {
     let (along, across, scale) =
@@ -43,7 +53,7 @@ pub(super) fn function(op: Primitive, element: ElementType) -> Option<Function> 
     type Single = [f32; 2];
     type Double = [f64; 2];
     Some(match (op, element) {
-        (Primitive::Exp, C64) => scalar!(|z: Single| -> Single { exp(z.map(f64::from)).map(|part| part as f32) }),
+        (Primitive::Exp, C64) => scalar!(|z: Single| -> Single { single_exp(z) }),
         (Primitive::Exp, C128) => scalar!(|z: Double| -> Double { exp(z) }),
         (Primitive::Divide, C64) => scalar!(|a: Single, b: Single| -> Single {
             divide(a.map(f64::from), b.map(f64::from)).map(|part| part as f32)

@@ -1,7 +1,8 @@
 //! Transcendental functions without branches, so that they vectorise.
 //!
-//! The tests hold each to its error: 1 ULP for sin and cos; 2 for exp, log, log1p, expm1 and erf; 3 for logistic, tanh
-//! and erf_inv. Subnormals, infinities, NaN and signed zeros are as in IEEE 754.
+//! The tests hold each to its error: 1 ULP for sin and cos; 2 for exp, log, log1p, erf and hypot; 3 for logistic,
+//! erf_inv, acosh and atanh; 6 for tanh and expm1; 6 + |x| for sinh and cosh. Where XLA:CPU approximates, the same steps
+//! are taken, so that answers match JAX's. Infinities, NaN and signed zeros are as in IEEE 754.
 
 use tandem_tensor::ElementType::{self, F32, F64};
 
@@ -60,7 +61,7 @@ macro_rules! precision {
         }
 
         #[inline(always)]
-        pub(super) fn exp<const FMA: bool>(x: $T) -> $T {
+        pub(crate) fn exp<const FMA: bool>(x: $T) -> $T {
             let (n, p) = split_exp::<FMA>(at_most(at_least(x, -EXP_LIMIT), EXP_LIMIT));
             // Two factors, since 2^n itself may be out of range.
             let half = power_of_two(n >> 1);
@@ -68,25 +69,8 @@ macro_rules! precision {
         }
 
         #[inline(always)]
-        pub(super) fn expm1<const FMA: bool>(x: $T) -> $T {
-            let (n, p) = split_exp::<FMA>(at_most(at_least(x, -SATURATED * 2.0), EXP_LIMIT));
-            let (half, rest) = (power_of_two(n >> 1), n.wrapping_sub(n >> 1));
-            let result = fma::<FMA>(p, half, half - power_of_two(rest.wrapping_neg())) * power_of_two(rest);
-            if x == 0.0 { x } else { result }
-        }
-
-        #[inline(always)]
-        pub(super) fn tanh<const FMA: bool>(x: $T) -> $T {
-            let size = at_most(x.abs(), SATURATED);
-            let (n, p) = split_exp::<FMA>(size + size);
-            let scale = power_of_two(n);
-            (fma::<FMA>(p, scale, scale - 1.0) / fma::<FMA>(p, scale, scale + 1.0)).copysign(x)
-        }
-
-        #[inline(always)]
         pub(super) fn logistic<const FMA: bool>(x: $T) -> $T {
-            let small = exp::<FMA>(-x.abs());
-            (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+            1.0 / (1.0 + exp::<FMA>(-x))
         }
 
         /// log(x) + `extra`, which is tiny, for positive finite x.
@@ -119,8 +103,41 @@ macro_rules! precision {
         #[inline(always)]
         pub(super) fn log1p<const FMA: bool>(x: $T) -> $T {
             let sum = 1.0 + x;
-            let result = log_edges(sum, log_plus::<FMA>(sum, (x - (sum - 1.0)) / sum));
-            if x == 0.0 { x } else { result }
+            let lost = if x.abs() < LOG1P_CORRECTED { (x - (sum - 1.0)) / sum } else { 0.0 };
+            if x == 0.0 { x } else { log_edges(sum, log_plus::<FMA>(sum, lost)) }
+        }
+
+        #[inline(always)]
+        fn acosh<const FMA: bool>(x: $T) -> $T {
+            let (below, above) = ((x - 1.0).sqrt(), (x + 1.0).sqrt());
+            let is_vast = x > 1.0 / ($T::EPSILON * $T::EPSILON);
+            let log = log1p::<FMA>(if is_vast { x } else { below * (above + below) });
+            if is_vast { log + std::$T::consts::LN_2 } else { log }
+        }
+
+        /// e^x / 2 and e^-x / 2, neither of which overflows too early.
+        #[inline(always)]
+        fn halves<const FMA: bool>(x: $T) -> ($T, $T) {
+            (exp::<FMA>(x - std::$T::consts::LN_2), exp::<FMA>(-x - std::$T::consts::LN_2))
+        }
+
+        #[inline(always)]
+        fn cosh<const FMA: bool>(x: $T) -> $T {
+            let (rising, falling) = halves::<FMA>(x);
+            at_least(rising + falling, 1.0)
+        }
+
+        #[inline(always)]
+        fn sinh<const FMA: bool>(x: $T) -> $T {
+            let ((rising, falling), t) = (halves::<FMA>(x), expm1::<FMA>(x));
+            if x.abs() < 1.0 { 0.5 * (t + t / (t + 1.0)) } else { rising - falling }
+        }
+
+        #[inline(always)]
+        fn hypot<const FMA: bool>(a: $T, b: $T) -> $T {
+            let (large, small) = if a.abs() < b.abs() { (b.abs(), a.abs()) } else { (a.abs(), b.abs()) };
+            let ratio = if small == 0.0 { 0.0 } else { small / large };
+            if a.is_infinite() | b.is_infinite() { $T::INFINITY } else { large * fma::<FMA>(ratio, ratio, 1.0).sqrt() }
         }
 
         pub(super) fn function(op: Primitive, isa: Isa) -> Option<Function> {
@@ -131,6 +148,11 @@ macro_rules! precision {
                 Primitive::Logistic => vector!(isa, |x: $T| -> $T { logistic::<FMA>(x) }),
                 Primitive::Log => vector!(isa, |x: $T| -> $T { log::<FMA>(x) }),
                 Primitive::Log1p => vector!(isa, |x: $T| -> $T { log1p::<FMA>(x) }),
+                Primitive::Cosh => vector!(isa, |x: $T| -> $T { cosh::<FMA>(x) }),
+                Primitive::Sinh => vector!(isa, |x: $T| -> $T { sinh::<FMA>(x) }),
+                Primitive::Acosh => vector!(isa, |x: $T| -> $T { acosh::<FMA>(x) }),
+                Primitive::Atanh => vector!(isa, |x: $T| -> $T { (log1p::<FMA>(x) - log1p::<FMA>(-x)) * 0.5 }),
+                Primitive::Hypot => vector!(isa, |a: $T, b: $T| -> $T { hypot::<FMA>(a, b) }),
                 _ => return None,
             })
         }
@@ -150,18 +172,37 @@ const fn taylor<const N: usize>(first: usize, step: usize, mut numerator: f64, r
     terms
 }
 
-mod single {
+pub(super) mod single {
     use super::*;
 
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
     const EXP_LIMIT: f32 = 105.0;
-    /// Beyond this, tanh rounds to 1.
-    const SATURATED: f32 = 10.0;
-    /// A least-squares fit of (e^r - 1 - r) / r² at Chebyshev points.
-    const EXP: [f32; 5] = [0.5, 0.1666654, 0.041666478, 0.00836682, 0.0013933692];
+    const LOG1P_CORRECTED: f32 = std::f32::consts::SQRT_2 - 1.0;
+    /// The Cephes polynomial for (e^r - 1 - r) / r².
+    const EXP: [f32; 6] = [0.5, 0.16666666, 0.041665796, 0.008333452, 0.0013981999, 0.00019875691];
     const ATANH: [f32; 4] = [2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0];
     precision!(f32, u32);
+
+    /// A rational function, up to where it reaches 1.
+    #[inline(always)]
+    fn tanh<const FMA: bool>(x: f32) -> f32 {
+        const ABOVE: [f32; 7] =
+            [4.8935246e-3, 6.3726195e-4, 1.48572235e-5, 5.1222973e-8, -8.604672e-11, 2.000188e-13, -2.7607684e-16];
+        const BELOW: [f32; 4] = [4.893525e-3, 2.2684347e-3, 1.1853471e-4, 1.1982584e-6];
+        let saturated = if FMA { 7.9988117 } else { 7.905311 };
+        let inside = at_most(at_least(x, -saturated), saturated);
+        let ratio =
+            inside * polynomial::<FMA, _>(inside * inside, ABOVE) / polynomial::<FMA, _>(inside * inside, BELOW);
+        if x.abs() < 4e-4 { x } else { ratio }
+    }
+
+    #[inline(always)]
+    fn expm1<const FMA: bool>(x: f32) -> f32 {
+        let exp = exp::<FMA>(x);
+        let near = if x.abs() < 1e-20 { x } else { tanh::<FMA>(x * 0.5) * (exp + 1.0) };
+        if x.abs() <= 0.5 { near } else { exp - 1.0 }
+    }
 }
 
 mod double {
@@ -170,11 +211,28 @@ mod double {
     const LN_2_HIGH: f64 = 2977044471.0 / 4294967296.0;
     const LN_2_LOW: f64 = 1.9082149292705877e-10;
     const EXP_LIMIT: f64 = 750.0;
-    const SATURATED: f64 = 20.0;
+    const LOG1P_CORRECTED: f64 = f64::INFINITY;
     const EXP: [f64; 12] = taylor(2, 1, 1.0, 1.0);
     const ATANH: [f64; 10] =
         [2. / 3., 2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19., 2. / 21.];
     precision!(f64, u64);
+
+    #[inline(always)]
+    fn tanh<const FMA: bool>(x: f64) -> f64 {
+        let is_near = x.abs() < 1.0;
+        let t = expm1::<FMA>(if is_near { -2.0 } else { 2.0 } * x.abs());
+        let quotient = if is_near { -t } else { 2.0 } / (t + 2.0);
+        (if is_near { quotient } else { 1.0 - quotient }).copysign(x)
+    }
+
+    #[inline(always)]
+    fn expm1<const FMA: bool>(x: f64) -> f64 {
+        const SERIES: [f64; 14] = taylor(2, 1, 1.0, 1.0);
+        let (n, p) = split_exp::<FMA>(at_most(at_least(x, -40.0), EXP_LIMIT));
+        let (half, rest) = (power_of_two(n >> 1), n.wrapping_sub(n >> 1));
+        let far = fma::<FMA>(p, half, half - power_of_two(rest.wrapping_neg())) * power_of_two(rest);
+        if x.abs() <= 0.5 { fma::<FMA>(x * x, polynomial::<FMA, _>(x, SERIES), x).copysign(x) } else { far }
+    }
 }
 
 /// The polynomials here and in `erf_inv` are least-squares fits at Chebyshev points.

@@ -123,10 +123,10 @@ impl Primitive {
         let per_byte = match self {
             Divide | Remainder if !input.is_float() => 600,
             Divide | Sqrt | Convert => 35,
-            Exp | Expm1 | Log | Log1p | Logistic | Tanh => 110,
-            Sin | Cos | Erf | ErfInv => 250,
-            Remainder | RoundAway | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Asinh | Acosh | Atanh => 2500,
-            Cbrt | Power | Hypot | Erfc | Lgamma | NextAfter | Encode | Decode => 2500,
+            Exp | Expm1 | Log | Log1p | Logistic | Tanh | Hypot => 110,
+            Sin | Cos | Erf | ErfInv | Sinh | Cosh | Acosh | Atanh => 250,
+            Remainder | RoundAway | Tan | Asin | Acos | Atan | Atan2 | Asinh => 2500,
+            Cbrt | Power | Erfc | Lgamma | NextAfter | Encode | Decode => 2500,
             _ => 13,
         };
         per_byte * input.size()

@@ -1,6 +1,7 @@
 //! Functions without a vector form. They work in `f64`, so an `f32` result is rounded once.
 
-use tandem_tensor::ElementType::{self, F32, F64};
+use half::{bf16, f16};
+use tandem_tensor::ElementType::{self, BF16, F16, F32, F64};
 
 use super::lanes::{lane, scalar};
 use super::{Function, Primitive, Primitive::*};
@@ -26,10 +27,10 @@ fn erf_inv(x: f64) -> f64 {
 macro_rules! functions {
     ($op:expr, $T:ty, $next_after:path) => {
         functions!($op, $T, $next_after, [
-            Sin f64::sin, Cos f64::cos, Tan f64::tan, Asin f64::asin, Acos f64::acos, Atan f64::atan, Sinh f64::sinh,
-            Cosh f64::cosh, Asinh libm::asinh, Acosh acosh, Atanh libm::atanh, Cbrt f64::cbrt, Erf libm::erf,
+            Sin f64::sin, Cos f64::cos, Tan f64::tan, Asin f64::asin, Acos f64::acos, Atan f64::atan,
+            Asinh libm::asinh, Cbrt f64::cbrt, Erf libm::erf,
             Erfc libm::erfc, ErfInv erf_inv, Lgamma libm::lgamma
-        ], [Atan2 f64::atan2, Power f64::powf, Hypot f64::hypot])
+        ], [Atan2 f64::atan2, Power f64::powf])
     };
     ($op:expr, $T:ty, $next_after:path, [$($unary:ident $f:path),*], [$($binary:ident $g:path),*]) => {
         match $op {
@@ -41,14 +42,13 @@ macro_rules! functions {
     };
 }
 
-fn acosh(x: f64) -> f64 {
-    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
-}
-
 pub(super) fn function(op: Primitive, element: ElementType) -> Option<Function> {
     Some(match element {
         F32 => functions!(op, f32, libm::nextafterf),
         F64 => functions!(op, f64, libm::nextafter),
+        // For scatters, which round after every update.
+        F16 if op == Add => scalar!(|a: f16, b: f16| -> f16 { a + b }),
+        BF16 if op == Add => scalar!(|a: bf16, b: bf16| -> bf16 { a + b }),
         _ => return None,
     })
 }

@@ -92,7 +92,7 @@ def calls(dtype: np.dtype[Any]) -> Iterator[Call]:
     for side, uplo, trans_x, diag in ["LLNN", "LUTU", "RLCN", "RUNN"]:
         b = draw(3, 1) if side == "L" else draw(1, 3)
         settings = codes(side=side, uplo=uplo, trans_x=trans_x, diag=diag)
-        yield Call("trsm", [spoilt(draw(3, 3), np.nan), b], [same(*b.shape[1:])], settings)
+        yield Call("trsm", [spoilt(draw(3, 3) + 25 * np.eye(3, dtype=dtype), np.nan), b], [same(*b.shape[1:])], settings)
 
     yield Call("gehrd", [draw(3, 3)], [same(3, 3), same(2), info], {"low": np.int32(1), "high": np.int32(3)})
     diagonals = [spoilt(draw(4), 0, 1) for _ in range(3)]

@@ -19,8 +19,10 @@ fn member(tensor: &Tensor, index: usize) -> Vec<Complex64> {
 }
 
 fn agree(rule: &str, found: &[Complex64], expected: &[Complex64], columns: usize, tolerance: f64) -> bool {
-    let scale = expected.iter().fold(1.0, |scale: f64, value| scale.max(value.norm()));
-    let close = |a: &Complex64, b: &Complex64| (a - b).norm() <= tolerance * scale || (a.is_nan() && b.is_nan());
+    let scale =
+        expected.iter().filter(|value| value.is_finite()).fold(1.0, |scale: f64, value| scale.max(value.norm()));
+    let close =
+        |a: &Complex64, b: &Complex64| a == b || (a - b).norm() <= tolerance * scale || (a.is_nan() && b.is_nan());
     let parallel = |a: &[Complex64], b: &[Complex64]| {
         let phase: Complex64 = a.iter().zip(b).map(|(a, b)| a.conj() * b).sum();
         a.iter().zip(b).all(|(a, b)| close(&(a * phase / phase.norm()), b))
