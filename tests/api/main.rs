@@ -4,6 +4,9 @@ mod host_functions;
 mod inputs;
 mod protocol;
 mod replicas;
+mod report;
+mod simulator;
+mod tpu;
 
 use tandem::{Backend, Engine, Executable, Options, Program, Runtime, Tensor, Threading};
 

@@ -1,5 +1,7 @@
 //! The `tandem` command, as a user runs it.
 
+mod tpu;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 

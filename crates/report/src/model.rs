@@ -14,6 +14,8 @@ pub struct Report {
     /// Sentences: where the figures come from, and what they leave out.
     pub(crate) basis: Vec<String>,
     pub(crate) run: Option<Run>,
+    /// The modelled seconds that the device computes outside branches, if every loop is counted.
+    pub(crate) compute: Option<f64>,
     pub(crate) footprint: Footprint,
     pub(crate) keys: Vec<Key>,
     /// Sentences about the costliest round trip.
@@ -29,6 +31,7 @@ pub(crate) struct Run {
     pub device: f64,
     /// Of one device.
     pub waiting: f64,
+    pub devices: usize,
     pub messages: u64,
     pub bytes: u64,
     pub round_trips: u64,

@@ -22,6 +22,8 @@ pub(crate) fn render(report: &Report) -> String {
             Size(run.bytes),
             run.round_trips
         ));
+    } else if let Some(compute) = report.compute {
+        lines.push(format!("  device time  {} (an estimate), without branches and waiting", time(compute)));
     }
     let (memory, available) = (&report.footprint, report.chip.memory_bytes());
     lines.push(format!(

@@ -98,7 +98,7 @@ impl Trace {
             (!earlier.is_empty()).then(|| format!("{indent}({} earlier events)", earlier.len() as u64 + self.left_out));
         let lines = shown.iter().map(|Event { lane, name, start, .. }| {
             let name = name.replace(char::is_control, " ");
-            format!("{indent}{:>9}  {:width$}  {name}", time(seconds(*start)), self.lanes[*lane])
+            format!("{indent}{:>10.1} µs  {:width$}  {name}", seconds(*start) * 1e6, self.lanes[*lane])
         });
         skipped.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
     }

@@ -1,7 +1,5 @@
 //! Figures, types and places for people to read.
 
-use std::time::Duration;
-
 use tandem_ir::{Place, Type};
 
 const TYPES_SHOWN: usize = 6;
@@ -10,16 +8,19 @@ pub(crate) fn seconds(picoseconds: u64) -> f64 {
     picoseconds as f64 / 1e12
 }
 
+/// To three digits, as in `40.2 µs`.
 pub(crate) fn time(seconds: f64) -> String {
-    if seconds == 0.0 {
-        "0".into()
-    } else {
-        format!("{:.2?}", Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-    }
+    let units = [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)];
+    let (unit, size) = units.into_iter().find(|&(_, size)| seconds >= size).unwrap_or(("ns", 1e-9));
+    let decimals = [100.0, 10.0].into_iter().filter(|&bound| seconds > 0.0 && seconds / size < bound).count();
+    format!("{:.decimals$} {unit}", seconds / size)
 }
 
 pub(crate) fn percent(part: f64, whole: f64) -> String {
-    format!("{:.0}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+    match if whole > 0.0 { 100.0 * part / whole } else { 0.0 } {
+        share if share > 99.0 => format!("{:.1}%", (share * 10.0).floor() / 10.0),
+        share => format!("{share:.0}%"),
+    }
 }
 
 /// As in `f32[8,128]`.

@@ -11,6 +11,8 @@ use super::keys::Keys;
 use crate::model::Run;
 use crate::units::{line, percent, time};
 
+const CONTROL_FLOW: [&str; 4] = ["stablehlo.while", "stablehlo.if", "stablehlo.case", "tandem.cluster"];
+
 pub(super) fn costliest(
     halves: &Split,
     explanation: Option<&Explanation>,
@@ -38,6 +40,12 @@ pub(super) fn costliest(
         }
         _ => format!("The device is likely to wait longest for {}, at {}.", key.name, key.place),
     }];
+    if let (Some(waiting), Some(uses), Some(bytes), Some(run)) = (key.waiting, key.uses, key.bytes, run) {
+        let there_and_back = chip.transfer_seconds(0) + chip.transfer_seconds(bytes / uses.max(1));
+        let link = waiting.min(there_and_back * uses as f64 / run.devices as f64);
+        sentences[0] +=
+            &format!(" The link's latency and this key's bytes account for {} of that.", percent(link, waiting));
+    }
     let site = |site: &Site| format!("{} at {}", site.name, line(&halves.host.source.place(site.location)));
     if let Some(cause) = explanation.zip(send).and_then(|(explanation, send)| cause(&halves.host, explanation, send)) {
         let what = site(&cause.site);
@@ -48,14 +56,14 @@ pub(super) fn costliest(
             _ => format!("It waits for {what}, which only the host can run. If the device ignored its result, the send would be one-way."),
         });
     }
-    if let Some((origin, crossing)) = origin.and_then(|origin| Some((origin, origin.values.first()?))) {
-        let reader = site(&crossing.needed_by);
-        sentences.push(format!(
-            "Or mark its reader, {reader}, for the host too, if the device needs nothing that follows from it."
-        ));
-        if origin.loop_depth > 0 {
-            sentences.push("Or do the host's work once every k iterations, which divides the waiting by k.".into());
-        }
+    // Loop state and results are read by nothing that could be marked.
+    let readers = origin.iter().flat_map(|origin| &origin.values).map(|crossing| &crossing.needed_by);
+    if let Some(reader) = readers.map(site).find(|reader| !CONTROL_FLOW.iter().any(|name| reader.starts_with(name))) {
+        sentences
+            .push(format!("Or mark its reader, {reader}, for the host too, if the device can do without its result."));
+    }
+    if origin.is_some_and(|origin| origin.loop_depth > 0) {
+        sentences.push("Or do the host's work once every k iterations, which divides the waiting by k.".into());
     }
     sentences
 }

@@ -1,54 +1,59 @@
-//! How often each transfer runs, where the program's text alone says so.
+//! How often each op of the device half runs, where the program's text alone says so.
 
 use rustc_hash::FxHashMap;
 use tandem_ir::op::{Binary, Direction};
 use tandem_ir::{Module, OpId, OpKind, RegionId, Split, ValueId};
+
+use crate::units::seconds;
 
 #[derive(Clone, Copy)]
 pub(super) struct Count {
     /// On one replica.
     pub each: u64,
     pub replicas: u64,
+    /// If set, the op may run less often.
+    pub is_in_branch: bool,
 }
 
-/// The sends and receives of a device half without calls.
-pub(super) fn transfers(halves: &Split) -> Vec<(OpId, Option<Count>)> {
+/// Every op of a device half without calls. Those in a loop of unknown length have no count.
+pub(super) fn of_device(halves: &Split) -> Vec<(OpId, Option<Count>)> {
     let (mut launches, mut found) = (FxHashMap::default(), Vec::new());
-    let entry = halves.host.entry().ok().map(|entry| entry.body);
-    visit(&halves.host, entry, Some(Count { each: 1, replicas: 1 }), &mut |op, count| {
-        if let OpKind::Launch { function } = &halves.host[op].kind {
-            launches.entry(function.clone()).and_modify(|known| *known = None).or_insert(count);
-        }
-    });
+    if let Ok(entry) = halves.host.entry() {
+        visit(&halves.host, entry.body, Some(Count { each: 1, replicas: 1, is_in_branch: false }), &mut |op, count| {
+            if let OpKind::Launch { function } = &halves.host[op].kind {
+                launches.entry(function.clone()).and_modify(|known| *known = None).or_insert(count);
+            }
+        });
+    }
     for function in halves.device.functions() {
-        visit(
-            &halves.device,
-            Some(function.body),
-            launches.get(&function.name).copied().flatten(),
-            &mut |op, count| {
-                found.extend(
-                    matches!(halves.device[op].kind, OpKind::Send { .. } | OpKind::Recv { .. }).then_some((op, count)),
-                );
-            },
-        );
+        let count = launches.get(&function.name).copied().flatten();
+        visit(&halves.device, function.body, count, &mut |op, count| found.push((op, count)));
     }
     found
 }
 
-fn visit(module: &Module, region: Option<RegionId>, count: Option<Count>, found: &mut dyn FnMut(OpId, Option<Count>)) {
-    for &op in region.iter().flat_map(|&region| &module[region].ops) {
+/// The modelled seconds that the device computes outside branches.
+pub(super) fn compute_seconds(device: &Module, counts: &[(OpId, Option<Count>)]) -> Option<f64> {
+    counts.iter().try_fold(0.0, |sum, &(op, count)| match device[op].kind {
+        OpKind::Tick { picoseconds } if !count?.is_in_branch => Some(sum + seconds(picoseconds) * count?.each as f64),
+        _ => Some(sum),
+    })
+}
+
+fn visit(module: &Module, region: RegionId, count: Option<Count>, found: &mut dyn FnMut(OpId, Option<Count>)) {
+    for &op in &module[region].ops {
         found(op, count);
         for (index, &inner) in module[op].regions.iter().enumerate() {
-            let inside = count.and_then(|Count { each, replicas }| match module[op].kind {
-                // The condition runs once more than the body.
-                OpKind::While => Some(Count {
-                    each: each.checked_mul(trips(module, op)?.checked_add(u64::from(index == 0))?)?,
-                    replicas,
-                }),
-                OpKind::If | OpKind::Case => None,
-                _ => Some(Count { each, replicas: replicas.checked_mul(tandem_tpu::replicas(module, op))? }),
+            let inside = count.and_then(|count| match module[op].kind {
+                OpKind::While => {
+                    // The condition runs once more than the body.
+                    let runs = trips(module, op)?.checked_add(u64::from(index == 0))?;
+                    Some(Count { each: count.each.checked_mul(runs)?, ..count })
+                }
+                OpKind::If | OpKind::Case => Some(Count { is_in_branch: true, ..count }),
+                _ => Some(Count { replicas: count.replicas.checked_mul(tandem_tpu::replicas(module, op))?, ..count }),
             });
-            visit(module, Some(inner), inside, found);
+            visit(module, inner, inside, found);
         }
     }
 }

@@ -6,7 +6,8 @@ use tandem_machine::{Activity, ChannelId, Plan, Stats};
 use tandem_partition::Explanation;
 use tandem_tpu::Chip;
 
-use super::{counts, run};
+use super::counts::Count;
+use super::run;
 use crate::model::{Key, Run};
 use crate::units::{line, listed, seconds, short};
 
@@ -102,8 +103,9 @@ impl<'e> Keys<'e> {
     }
 
     /// Fills in what can be read off halves whose shapes have been refined.
-    pub(super) fn estimate(&mut self, halves: &Split, chip: &Chip) {
-        for (op, count) in counts::transfers(halves) {
+    pub(super) fn estimate(&mut self, halves: &Split, counts: &[(OpId, Option<Count>)], chip: &Chip) {
+        for &(op, count) in counts {
+            let count = count.filter(|count| !count.is_in_branch);
             let Some(at) = self.find(&halves.device, op, Side::Device) else { continue };
             let (key, types) = (&mut self.rows[at], types_of(&halves.device, op));
             key.types = listed(types.iter().map(short));
@@ -136,6 +138,7 @@ impl<'e> Keys<'e> {
         Run {
             device: seconds(stats.device_time),
             waiting: waits.fold(0.0, |sum, wait| sum + wait),
+            devices: plan.devices(),
             messages: traffic.messages,
             bytes: traffic.bytes,
             round_trips: traffic.round_trips,

@@ -38,7 +38,9 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
     let footprint = tandem_tpu::model_time(&mut modelled, &options.chip)?;
 
     let mut keys = Keys::of(&halves, split.explanation());
-    keys.estimate(&modelled, &options.chip);
+    let counts = counts::of_device(&modelled);
+    keys.estimate(&modelled, &counts, &options.chip);
+    let compute = counts::compute_seconds(&modelled.device, &counts).filter(|_| core.is_some());
     let measured = match (core, arguments) {
         (Some(core), Some(arguments)) => Some(run::on_inputs(core, options, arguments, host, &mut basis)?),
         (Some(core), None) => run::on_zeros(core, options, &types, &mut basis),
@@ -59,18 +61,12 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
         program: name,
         chip: options.chip.clone(),
         advice: advice::costliest(&halves, split.explanation(), &keys, run.as_ref(), &options.chip),
-        tables: tables::all(
-            &halves.host.source,
-            split.explanation(),
-            &keys.rows,
-            run.is_some(),
-            &footprint,
-            &options.chip,
-        ),
+        tables: tables::all(&halves.host, split.explanation(), &keys.rows, run.is_some(), &footprint, &options.chip),
         listings: [Side::Host, Side::Device].map(|side| listing::of(&halves, side, &keys)),
         keys: keys.rows,
         basis,
         run,
+        compute,
         footprint,
     })
 }

@@ -1,7 +1,8 @@
 //! The tables of a report, which the text and the page both show.
 
-use tandem_ir::{Location, Side, Source};
-use tandem_partition::Explanation;
+use rustc_hash::FxHashMap;
+use tandem_ir::{Location, Module, OpKind, RegionId, Side};
+use tandem_partition::{Explanation, HostOp};
 use tandem_tpu::{Chip, Footprint, Size};
 
 use crate::model::Column::{Number, Text};
@@ -10,7 +11,7 @@ use crate::units::{line, short, time};
 
 /// Those that have rows. The keys come first.
 pub(super) fn all(
-    source: &Source,
+    host: &Module,
     explanation: Option<&Explanation>,
     keys: &[Key],
     was_run: bool,
@@ -18,7 +19,7 @@ pub(super) fn all(
     chip: &Chip,
 ) -> Vec<Table> {
     let mut tables = vec![of_keys(keys, was_run)];
-    tables.extend(explanation.into_iter().flat_map(|explanation| of_decisions(source, explanation)));
+    tables.extend(explanation.into_iter().flat_map(|explanation| of_decisions(host, explanation)));
     tables.extend([of_buffers(footprint), of_assumptions(chip)]);
     tables.retain(|table| !table.rows.is_empty());
     tables
@@ -57,12 +58,44 @@ fn of_keys(keys: &[Key], was_run: bool) -> Table {
     Table { title: "Keys", columns, rows: keys.iter().map(row).collect() }
 }
 
-fn of_decisions(source: &Source, explanation: &Explanation) -> [Table; 3] {
-    let at = |location: Location| line(&source.place(location));
-    let host_ops = explanation
-        .host_ops
-        .iter()
-        .map(|op| vec![op.site.name.to_string(), op.reason.to_string(), op.stage.to_string(), at(op.site.location)]);
+/// What the host half says about one of its ops that the partitioner does not.
+#[derive(Default)]
+struct Known<'m> {
+    /// Of a host function or a custom call.
+    callee: Option<&'m str>,
+    /// JAX records no line for some ops, such as a loop's counter. This is that of the nearest op around it.
+    enclosing: Location,
+}
+
+fn survey<'m>(host: &'m Module, region: RegionId, enclosing: Location, known: &mut FxHashMap<Location, Known<'m>>) {
+    for op in host[region].ops.iter().map(|&op| &host[op]) {
+        let entry = known.entry(op.location).or_default();
+        entry.callee = entry.callee.or(match &op.kind {
+            OpKind::HostCall(call) => Some(&call.name),
+            OpKind::CustomCall(call) => Some(&call.target),
+            _ => None,
+        });
+        let has_line = host.source.origin(op.location).is_some_and(|origin| !origin.file.is_empty());
+        let enclosing = if has_line { op.location } else { enclosing };
+        entry.enclosing = enclosing;
+        op.regions.iter().for_each(|&inner| survey(host, inner, enclosing, known));
+    }
+}
+
+fn of_decisions(host: &Module, explanation: &Explanation) -> [Table; 3] {
+    let mut known = FxHashMap::default();
+    host.functions().iter().for_each(|function| survey(host, function.body, function.location, &mut known));
+    let at = |location: Location| {
+        let origin = known.get(&location).map_or(location.origin, |known| known.enclosing.origin);
+        line(&host.source.place(Location { origin, ..location }))
+    };
+    let mut host_ops: Vec<_> = explanation.host_ops.iter().collect();
+    host_ops.sort_by_key(|op| op.site.location.offset);
+    let host_ops = host_ops.into_iter().map(|HostOp { site, reason, stage }| {
+        let callee = known.get(&site.location).and_then(|known| known.callee).filter(|_| site.name.ends_with("_call"));
+        let name = callee.map_or(site.name.to_string(), |callee| format!("{} {callee}", site.name));
+        vec![name, reason.to_string(), stage.to_string(), at(site.location)]
+    });
     let state = explanation.loops.iter().flat_map(|it| {
         it.state
             .iter()

@@ -55,10 +55,12 @@ fn cards(report: &Report) -> Vec<Value> {
     let mut cards = Vec::new();
     if let Some(Run { device, waiting, messages, bytes, round_trips, .. }) = &report.run {
         cards.extend([
-            json!({"title": "Device time", "value": time(*device), "detail": "modelled, so an estimate"}),
+            json!({"title": "Device time", "value": time(*device), "detail": "an estimate"}),
             json!({"title": "Waiting for the host", "value": percent(*waiting, *device), "detail": time(*waiting), "share": waiting / device, "tone": "wait"}),
             json!({"title": "Round trips", "value": round_trips.to_string(), "detail": format!("{messages} messages, {}", Size(*bytes))}),
         ]);
+    } else if let Some(compute) = report.compute {
+        cards.push(json!({"title": "Device time", "value": time(compute), "detail": "an estimate, without waiting"}));
     }
     let (peak, available) = (report.footprint.peak_bytes, report.chip.memory_bytes());
     let (verdict, tone) = if peak > available { ("does not fit in", "bad") } else { ("of", "device") };

@@ -1,0 +1,55 @@
+//! Chips and their padding. What programs do on them is tested through the public API.
+
+use tandem_ir::{ElementType as E, Type};
+use tandem_tpu::{Chip, Size};
+
+fn padded(chip: &str, element: E, dims: &[usize]) -> u64 {
+    Chip::named(chip).unwrap().padded_bytes(&Type::tensor(element, dims)).unwrap()
+}
+
+#[test]
+fn vectors_take_the_smallest_tile_that_holds_them() {
+    let sizes = [0, 1, 128, 129, 513, 1025].map(|count| padded("v5e", E::F32, &[count]));
+    assert_eq!(sizes, [0, 512, 512, 1024, 4096, 8192]);
+    assert_eq!([E::Bool, E::BF16, E::F64].map(|element| padded("v5e", element, &[512])), [512, 1024, 4096]);
+}
+
+#[test]
+fn matrices_are_tiled_on_the_pair_of_axes_that_pads_least() {
+    assert_eq!(padded("v5e", E::F32, &[12, 12]), 16 * 128 * 4);
+    assert_eq!(padded("v5e", E::F32, &[96, 3]), 4 * 128 * 4);
+    assert_eq!(padded("v5e", E::F32, &[4, 12, 10]), 10 * 4 * 128 * 4);
+    assert_eq!(padded("v5e", E::U8, &[5, 4, 4]), 4 * 4 * 128);
+    assert_eq!(["v5e", "7x"].map(|chip| padded(chip, E::BF16, &[24, 128])), [24 * 128 * 2, 32 * 128 * 2]);
+}
+
+#[test]
+fn every_chip_survives_its_own_toml() {
+    for chip in Chip::names().into_iter().map(|name| Chip::named(name).unwrap()) {
+        assert_eq!(Chip::from_toml(&chip.to_toml()).unwrap(), chip);
+    }
+}
+
+#[test]
+fn a_file_overrides_its_base_and_a_given_figure_is_no_assumption() {
+    let chip = Chip::from_toml("name = 'small'\nbase = 'v4'\nhbm_gib = 0.5\ntransfer_us = 7").unwrap();
+    let figure = |name| chip.figures().into_iter().find(|it| it.name == name).map(|it| (it.value, it.assumed)).unwrap();
+    assert_eq!((chip.name(), Size(chip.memory_bytes()).to_string().as_str()), ("small", "512.00 MiB"));
+    assert_eq!(["bf16_tflops", "transfer_us", "launch_us"].map(figure), [(275.0, false), (7.0, false), (50.0, true)]);
+}
+
+#[test]
+fn bad_files_say_what_is_wrong() {
+    for (text, part) in [
+        ("hbm_gib = 1", "bf16_tflops"),
+        ("base = 'v9'", "v9"),
+        ("base = 'v4'\nhbm = 1", "no figure \"hbm\""),
+        ("base = 'v4'\nhbm_gib = -1", "above 0"),
+        ("base = 'v4'\nhbm_gib = nan", "above 0"),
+        ("base = 'v4'\nhbm_gib = 'big'", "must be a number"),
+        ("base = 'v4'\n= 1", "line 2"),
+    ] {
+        let error = Chip::from_toml(text).unwrap_err().to_string();
+        assert!(error.contains(part), "{error}");
+    }
+}
