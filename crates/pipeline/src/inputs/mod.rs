@@ -98,7 +98,8 @@ impl<'p> Inputs<'p> {
     }
 
     /// How many leading parameters the numbering of this many arrays leaves out.
-    fn skipped_by(&self, count: usize) -> usize {
+    #[doc(hidden)]
+    pub fn skipped_by(&self, count: usize) -> usize {
         usize::from(count + 1 == self.parameters.len() && self.parameters[0].is_platform)
     }
 
@@ -142,14 +143,6 @@ impl<'p> Inputs<'p> {
             self.put(at, wanted.into_iter().fold(tensor, tandem_files::reinterpret))?;
         }
         Ok(())
-    }
-
-    /// Sets the first arguments, in order.
-    pub fn set_in_order(&mut self, tensors: Vec<Tensor>) -> Result<()> {
-        if tensors.len() > self.parameters.len() {
-            return require_arguments(self.parameters, &tensors);
-        }
-        (self.skipped_by(tensors.len())..).zip(tensors).try_for_each(|(at, tensor)| self.put(at, tensor))
     }
 
     /// Sets an argument, in place of any that it had.

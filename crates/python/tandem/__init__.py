@@ -1,0 +1,29 @@
+"""Splits a JAX or TensorFlow loop into a TPU half and a host half, and runs them.
+
+`jit` stands in for `jax.jit`, `function` for `tf.function`, and `load` takes MLIR text. Importing tandem imports
+neither framework.
+"""
+
+from tandem._arrays import DeviceArray
+from tandem._frontends import function, jit, load, on_host
+from tandem._native import Call, TandemError, __version__, current_call
+from tandem._reports import Explanation, Key, Simulation, Split, Traffic
+from tandem._staging import Staged
+
+__all__ = [
+    "Call",
+    "DeviceArray",
+    "Explanation",
+    "Key",
+    "Simulation",
+    "Split",
+    "Staged",
+    "TandemError",
+    "Traffic",
+    "__version__",
+    "current_call",
+    "function",
+    "jit",
+    "load",
+    "on_host",
+]

@@ -1,0 +1,16 @@
+"""The `tandem` command, as the wheel installs it."""
+
+import signal
+import sys
+
+from tandem import _native
+
+
+def main() -> None:
+    # Python's own handler would only set a flag that nothing looks at.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.exit(_native.main(["tandem", *sys.argv[1:]]))
+
+
+if __name__ == "__main__":
+    main()

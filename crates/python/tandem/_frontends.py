@@ -1,0 +1,76 @@
+"""The entry points. Each imports its framework only when it is used."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar, Unpack, overload
+
+from tandem._staging import Options, Staged
+from tandem._text import Loaded
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Function = Callable[..., Any]
+
+# Set while `function` traces, to how TensorFlow puts a call on the host.
+tensorflow_host: ContextVar[Function | None] = ContextVar("tensorflow_host", default=None)
+
+
+class JitOptions(Options, total=False):
+    """These mean what they do for `jax.jit`."""
+
+    static_argnums: int | Sequence[int]
+    static_argnames: str | Sequence[str]
+    donate_argnums: int | Sequence[int]
+    donate_argnames: str | Sequence[str]
+    in_shardings: Any
+    out_shardings: Any
+
+
+@overload
+def jit(f: Function, /, **options: Unpack[JitOptions]) -> Staged: ...
+@overload
+def jit(**options: Unpack[JitOptions]) -> Callable[[Function], Staged]: ...
+def jit(f: Function | None = None, /, **options: Unpack[JitOptions]) -> Staged | Callable[[Function], Staged]:
+    """Like `jax.jit`, but splits `f` into a device half and a host half, and runs them on `backend` or `server`."""
+    from tandem._jax import Jitted
+
+    return functools.partial(Jitted, options=options) if f is None else Jitted(f, options)
+
+
+@overload
+def function(f: Function, /, **options: Unpack[Options]) -> Staged: ...
+@overload
+def function(**options: Unpack[Options]) -> Callable[[Function], Staged]: ...
+def function(f: Function | None = None, /, **options: Unpack[Options]) -> Staged | Callable[[Function], Staged]:
+    """Like `tf.function`, with `f` as one TPU program unless it makes its own. Each call updates its variables."""
+    from tandem._tensorflow import Traced
+
+    return functools.partial(Traced, options=options) if f is None else Traced(f, options)
+
+
+def load(program: str | os.PathLike[str], /, **options: Unpack[Options]) -> Staged:
+    """Reads MLIR text, a file of it, or a split's folder. Calling the result gives a list of NumPy arrays."""
+    return Loaded(program, options)
+
+
+def on_host(f: Callable[P, R]) -> Callable[P, R]:
+    """Marks a function as host work, wherever a function given to `jit` or `function` calls it."""
+
+    @functools.wraps(f)
+    def marked(*args: P.args, **kwargs: P.kwargs) -> R:
+        if outside_compilation := tensorflow_host.get():
+            result: R = outside_compilation(f, *args, **kwargs)
+            return result
+        if "jax" not in sys.modules:
+            return f(*args, **kwargs)
+        from jax.experimental.compute_on import compute_on
+
+        with compute_on("device_host"):
+            return f(*args, **kwargs)
+
+    return marked

@@ -1,0 +1,166 @@
+"""What the three front ends share: a call made ready for the runtime, and all that can be done with one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from tandem import _native
+from tandem._arrays import dtype_of, to_numpy, to_tensor
+from tandem._reports import Explanation, Simulation, Split, Traffic
+
+HostFunction = Callable[[list[_native.Tensor]], list[_native.Tensor]]
+
+
+class Options(TypedDict, total=False):
+    """The keyword options of `jit`, `function` and `load`."""
+
+    backend: str
+    chip: str | os.PathLike[str]
+    server: str | Sequence[str] | None
+    token: str
+    ca_certificate: str | os.PathLike[str]
+    callbacks: Mapping[str, Callable[..., Any]]
+    whole: bool
+    optimize: bool
+    strict: bool
+    check_nan: bool
+    queue: int
+    threads: int
+
+
+def _on_arrays(function: Callable[..., Any]) -> HostFunction:
+    def call(operands: list[_native.Tensor]) -> list[_native.Tensor]:
+        elements = _native.current_call()._result_elements
+        returned = function(*map(to_numpy, operands))
+        if not elements:
+            return []
+        results = returned if isinstance(returned, tuple) or len(elements) > 1 else (returned,)
+        if len(results) != len(elements):
+            raise TypeError(f"{function!r} returned {len(results)} results, but the program expects {len(elements)}")
+        # Python's own numbers have no width, so they take the one that is expected.
+        return [
+            to_tensor(result, dtype_of(element) if element and type(result) in (int, float) else None)
+            for result, element in zip(results, elements, strict=True)
+        ]
+
+    return call
+
+
+class Compiled:
+    """One program with its host functions. It is loaded when it is first run."""
+
+    def __init__(self, name: str, source: str | Path, functions: Mapping[str, HostFunction], owner: Staged) -> None:
+        self._source = source
+        self.program = _native.Program.open(source) if isinstance(source, Path) else _native.Program(name, source)
+        self.functions = {**functions, **owner._functions}
+        self._runtime = owner._runtime
+        self._executable: _native.Executable | None = None
+
+    def text(self) -> str:
+        if isinstance(self._source, Path) and self._source.is_dir():
+            raise ValueError(f"{self._source} is a split; load the program that it was made from")
+        return self._source.read_text("utf-8") if isinstance(self._source, Path) else self._source
+
+    @property
+    def executable(self) -> _native.Executable:
+        if self._executable is None:
+            self._executable = self._runtime.load(self.program)
+        return self._executable
+
+
+@dataclass
+class Invocation:
+    """A call that is ready to run. `finish` turns its results into what the caller gets."""
+
+    compiled: Compiled
+    arguments: list[_native.Tensor]
+    finish: Callable[[list[_native.Tensor]], Any]
+    donate: Callable[[], list[_native.Tensor]] | None = None
+
+    def commit(self) -> None:
+        """Gives up the memory of donated arguments, now that the program is really going to run."""
+        if self.donate:
+            self.arguments, self.donate = self.donate(), None
+
+
+class Staged(ABC):
+    """A function that runs through tandem. Each method takes the function's own arguments."""
+
+    def __init__(self, options: Options) -> None:
+        settings: dict[str, Any] = dict(options)
+        if unknown := settings.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unknown options {sorted(unknown)}; there are {list(Options.__annotations__)}")
+        if os.fspath(settings.get("chip", "")).endswith(".toml"):
+            settings["chip_toml"] = Path(settings.pop("chip")).read_text("utf-8")
+        server = settings.pop("server", None)
+        self._functions = {name: _on_arrays(function) for name, function in settings.pop("callbacks", {}).items()}
+        self._runtime = _native.Runtime([server] if isinstance(server, str) else list(server or ()), settings)
+        self._settings = settings
+        self.traffic: Traffic | None = None
+        """What the latest run sent."""
+
+    @abstractmethod
+    def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation: ...
+
+    def _run(self, invocation: Invocation, recording: Path | None = None) -> Any:
+        executable = invocation.compiled.executable
+        results, traffic = executable.run(invocation.arguments, invocation.compiled.functions, recording)
+        self.traffic = Traffic(*traffic)
+        return invocation.finish(results)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._run(self._stage(args, kwargs))
+
+    def split(self, *args: Any, **kwargs: Any) -> Split:
+        """Splits the function for such arguments, and proves that the halves cannot hang."""
+        return Split(self._runtime.split(self._stage(args, kwargs).compiled.program))
+
+    def explain(self, *args: Any, **kwargs: Any) -> Explanation:
+        """Runs the function on the simulated chip, and says why each host op is there and what it costs."""
+        invocation = self._stage(args, kwargs)
+        compiled = invocation.compiled
+        return Explanation(*self._runtime.explain(compiled.program, invocation.arguments, compiled.functions))
+
+    def simulate(self, *args: Any, seeds: int | range = 100, faults: Iterable[str] = (), **kwargs: Any) -> Simulation:
+        """Runs the function under seeded schedules and faults. Raises `TandemError` with the first seed that fails.
+
+        Callbacks run once, and every seed replays their answers.
+        """
+        invocation, seeds = self._stage(args, kwargs), seed_range(seeds)
+        program, span = invocation.compiled.program, (seeds.start, len(seeds))
+        with self._recorded(invocation) as recording:
+            fired = self._runtime.simulate(program, invocation.arguments, recording, span, list(faults))
+        return Simulation(len(seeds), dict(fired))
+
+    @contextlib.contextmanager
+    def _recorded(self, invocation: Invocation) -> Iterator[Path]:
+        """A temporary recording of the callbacks of one run."""
+        with tempfile.TemporaryDirectory() as folder:
+            recording = Path(folder, "callbacks.npz")
+            invocation.compiled.executable.run(invocation.arguments, invocation.compiled.functions, recording)
+            yield recording
+
+    def record(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls the function, and saves all that `tandem run --replay` needs to repeat the call without Python.
+
+        The folder gets `program.mlir`, `inputs.npz` and `callbacks.npz`.
+        """
+        invocation, folder = self._stage(args, kwargs), Path(folder)
+        text = invocation.compiled.text()
+        folder.mkdir(parents=True, exist_ok=True)
+        _native.save_call(folder, text.encode(), invocation.arguments)
+        return self._run(invocation, folder / "callbacks.npz")
+
+
+def seed_range(seeds: int | range) -> range:
+    seeds = range(seeds) if isinstance(seeds, int) else seeds
+    if not seeds or seeds.step != 1 or seeds.start < 0:
+        raise ValueError(f"seeds must be a positive number, or a range of consecutive seeds, not {seeds}")
+    return seeds
