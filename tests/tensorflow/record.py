@@ -124,6 +124,8 @@ def record(folder: Path, case: Case) -> None:
         by_handle = {id(variable.handle): variable.numpy() for variable in program.variables}
         arguments += [by_handle[id(handle)] for handle in traced(program).captured_inputs]
     results, printed = answers(case.build(Target(is_tpu=False)))
+    if case.form == "saved_model_v1":  # Its results are in no fixed order.
+        results = [results[int(index)] for index in re.findall(r'index_path = \["output_(\d+)"', text)]
     np.savez(folder / "inputs.npz", **{f"arg{i}": value for i, value in enumerate(arguments)})
     np.savez(folder / "expected.npz", **{f"result{i}": value for i, value in enumerate(results)})
     if printed:

@@ -66,7 +66,7 @@ impl Split {
     }
 
     /// The name and the text of each file of the split.
-    pub fn into_files(self) -> Result<Vec<(&'static str, String)>> {
+    pub fn files(&self) -> Result<Vec<(&'static str, String)>> {
         Ok(match self.dialect {
             Dialect::TensorFlow => vec![(TENSORFLOW_FILE, print(&tandem_tf::export(&self.halves)?))],
             Dialect::StableHlo => {
@@ -76,9 +76,20 @@ impl Split {
         })
     }
 
-    /// Writes the split to a folder, which [`Program::open`] reads.
-    pub fn save(self, folder: impl AsRef<Path>) -> Result<()> {
-        let (folder, files) = (folder.as_ref(), self.into_files()?);
+    /// Tandem's own halves are sure to be well formed, so they are printed while the checker reads them.
+    fn proved_files(&self) -> Result<Vec<(&'static str, String)>> {
+        if self.explanation.is_none() {
+            return self.check().and_then(|()| self.files());
+        }
+        std::thread::scope(|scope| {
+            let (proof, files) = (scope.spawn(|| self.check()), self.files());
+            proof.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(files)
+        })
+    }
+
+    /// Proves the split, and writes it to a folder that [`Program::open`] reads.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        let (folder, files) = (folder.as_ref(), self.proved_files()?);
         // A folder with the files of both dialects would be read as the older split.
         let is_foreign = |name: &&str| files.iter().all(|(ours, _)| ours != name) && folder.join(name).exists();
         if let Some(name) = [HOST_FILE, TENSORFLOW_FILE].into_iter().find(is_foreign) {
