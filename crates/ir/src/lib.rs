@@ -12,6 +12,7 @@ mod module;
 pub mod op;
 mod source;
 mod split;
+pub mod threads;
 mod traits;
 mod types;
 mod verify;

@@ -135,6 +135,7 @@ impl Module {
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
         self.values.reserve(ops + ops / 2);
+        self.regions.reserve(ops / 4);
     }
 
     /// Makes an op that no region lists yet.
@@ -214,6 +215,39 @@ impl Module {
             result_attributes: Vec::new(),
             location: self[body].location,
         });
+    }
+
+    /// Takes over the functions of a module of the same source, whose origins are numbered from after `origins`.
+    pub fn append(&mut self, other: Module, origins: u32) {
+        let [ops, values, regions] = [self.ops.len(), self.values.len(), self.regions.len()].map(|count| count as u32);
+        let shift = |list: &mut [ValueId]| list.iter_mut().for_each(|value| value.0 += values);
+        let relocate = |location: &mut Location| location.origin += if location.origin == 0 { 0 } else { origins };
+        for (_, mut op) in other.ops {
+            shift(&mut op.operands);
+            shift(&mut op.results);
+            op.regions.iter_mut().for_each(|region| region.0 += regions);
+            relocate(&mut op.location);
+            self.ops.push(op);
+        }
+        for (_, mut value) in other.values {
+            match &mut value.definition {
+                Definition::Result(op, _) => op.0 += ops,
+                Definition::Argument(region, _) => region.0 += regions,
+            }
+            self.values.push(value);
+        }
+        for (_, mut region) in other.regions {
+            shift(&mut region.arguments);
+            shift(&mut region.results);
+            region.ops.iter_mut().for_each(|op| op.0 += ops);
+            relocate(&mut region.location);
+            self.regions.push(region);
+        }
+        for mut function in other.functions {
+            function.body.0 += regions;
+            relocate(&mut function.location);
+            self.add_function(function);
+        }
     }
 
     pub fn functions(&self) -> &[Function] {

@@ -11,6 +11,7 @@ pub enum Flow {
 }
 
 impl Flow {
+    #[inline]
     pub fn of(module: &Module, op: OpId) -> Option<Self> {
         let op = &module[op];
         match op.kind {
@@ -47,6 +48,7 @@ pub struct Slot {
 }
 
 impl Slot {
+    #[inline]
     pub fn of(module: &Module, op: OpId, index: usize) -> Self {
         let op = &module[op];
         let (condition, body) = (&module[op.regions[0]], &module[op.regions[1]]);

@@ -25,7 +25,7 @@ mod sides;
 
 pub use explanation::{Crossing, Explanation, HostOp, Key, Loop, Note, Purpose, Reason, Site, Stage, State};
 pub use sides::Sides;
-use tandem_ir::{Module, OpId, Result, Side, Split};
+use tandem_ir::{Module, OpId, Result, Side, Split, threads};
 
 /// Says why the chip cannot run an op, or a type that it reads or makes.
 pub type Refusal = fn(&Module, OpId) -> Option<String>;
@@ -58,8 +58,10 @@ pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let placement = place::place(&module, &prepared, &mut survey, options)?;
     let mut plan = rules::apply(module, prepared.clusters, placement, options.optimize)?;
     let schedule = schedule::schedule(&plan);
-    let host = project::project(&plan, &schedule, Side::Host)?;
-    let device = project::project(&plan, &schedule, Side::Device)?;
-    let notes = std::mem::take(&mut plan.placement.notes);
-    Ok(Partitioned { split: Split { host, device }, explanation: explain::explain(&plan, &schedule, notes) })
+    let (ops, notes) = (plan.module.op_count(), std::mem::take(&mut plan.placement.notes));
+    let half = |side| project::project(&plan, &schedule, side);
+    let (device, (host, explanation)) =
+        threads::both(ops, || half(Side::Device), || (half(Side::Host), explain::explain(&plan, &schedule, notes)));
+    threads::discard(ops, (plan, schedule));
+    Ok(Partitioned { split: Split { host: host?, device: device? }, explanation })
 }

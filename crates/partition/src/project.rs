@@ -208,16 +208,6 @@ impl Projector<'_> {
         let (source, old) = (&plan.module, &plan.module[id]);
         let mut operands = self.mapped(&plan.operands(id, flow, side));
         operands.extend(self.predicate.take());
-        let mut regions: SmallVec<[RegionId; 2]> = SmallVec::new();
-        for &inner in &old.regions {
-            let arguments = &source[inner].arguments;
-            let ports = if matches!(flow, Flow::Loop { .. }) { &old.results[..] } else { arguments };
-            let (region, mut ops) = (self.open(inner, &plan.kept(arguments, ports, side)), Vec::new());
-            self.steps(inner, &mut ops);
-            let results = self.mapped(&plan.yielded(id, inner, side)).into_iter().chain(self.predicate.take());
-            (self.half[region].ops, self.half[region].results) = (ops, results.collect());
-            regions.push(region);
-        }
         let kind = match &old.kind {
             OpKind::ManualComputation(manual) => {
                 let kept = |shardings: &[Sharding], ports: &[ValueId]| {
@@ -232,8 +222,17 @@ impl Projector<'_> {
             }
             kind => kind.clone(),
         };
-        let new = self.emit(kind, &operands, &plan.kept(&old.results, &old.results, side), &regions, old.location);
+        let new = self.emit(kind, &operands, &plan.kept(&old.results, &old.results, side), &[], old.location);
         self.half[new].attributes = old.attributes.clone();
+        for &inner in &old.regions {
+            let arguments = &source[inner].arguments;
+            let ports = if matches!(flow, Flow::Loop { .. }) { &old.results[..] } else { arguments };
+            let (region, mut ops) = (self.open(inner, &plan.kept(arguments, ports, side)), Vec::new());
+            self.steps(inner, &mut ops);
+            let results = self.mapped(&plan.yielded(id, inner, side)).into_iter().chain(self.predicate.take());
+            (self.half[region].ops, self.half[region].results) = (ops, results.collect());
+            self.half[new].regions.push(region);
+        }
         if let OpKind::ManualComputation(manual) = &old.kind
             && let Some(mesh) = manual.mesh()
         {

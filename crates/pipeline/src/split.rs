@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tandem_files::{io_error, write_bytes};
-use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type};
+use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
 use tandem_partition::{Explanation, Partitioned, partition};
 use tandem_syntax::print;
 
@@ -68,7 +68,12 @@ impl Split {
     /// The name and the text of each file of the split.
     pub fn files(&self) -> Result<Vec<(&'static str, String)>> {
         Ok(match self.dialect {
-            Dialect::TensorFlow => vec![(TENSORFLOW_FILE, print(&tandem_tf::export(&self.halves)?))],
+            Dialect::TensorFlow => {
+                let module = tandem_tf::export(&self.halves)?;
+                let text = print(&module);
+                threads::discard(module.op_count(), module);
+                vec![(TENSORFLOW_FILE, text)]
+            }
             Dialect::StableHlo => {
                 let halves = tandem_stablehlo::export(&self.halves)?;
                 vec![(DEVICE_FILE, print(&halves.device)), (HOST_FILE, print(&halves.host))]
@@ -81,10 +86,13 @@ impl Split {
         if self.explanation.is_none() {
             return self.check().and_then(|()| self.files());
         }
-        std::thread::scope(|scope| {
-            let (proof, files) = (scope.spawn(|| self.check()), self.files());
-            proof.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(files)
-        })
+        let (files, proof) = threads::both(self.op_count(), || self.files(), || self.check());
+        proof.and(files)
+    }
+
+    #[doc(hidden)]
+    pub fn op_count(&self) -> usize {
+        self.halves.host.op_count() + self.halves.device.op_count()
     }
 
     /// Proves the split, and writes it to a folder that [`Program::open`] reads.

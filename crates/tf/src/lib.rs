@@ -12,7 +12,7 @@ mod prepare;
 mod translate;
 mod variables;
 
-use tandem_ir::{Module, Result, Split};
+use tandem_ir::{Module, Result, Split, threads};
 
 pub use export::export;
 pub use form::{is_split, recognises};
@@ -32,6 +32,7 @@ pub struct ImportOptions {
 pub fn import(mut module: Module, options: &ImportOptions) -> Result<Module> {
     let entry = prepare::prepare(&mut module, options)?;
     let mut neutral = translate::whole(&module, &entry)?;
+    threads::discard(module.op_count(), module);
     variables::lift(&mut neutral)?;
     Ok(neutral)
 }

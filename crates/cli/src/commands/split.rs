@@ -1,10 +1,12 @@
 //! `tandem split`
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use tandem::{Key, Result, Type};
+use tandem_ir::threads;
 
 use crate::flags::{ProgramFlags, SplitFlags};
 
@@ -22,10 +24,8 @@ pub(crate) struct Split {
 impl Split {
     pub(crate) fn execute(self) -> Result<()> {
         let split = self.program.read()?.split(&self.splitting.options()?)?;
-        let (saved, (count, table)) = std::thread::scope(|scope| {
-            let table = scope.spawn(|| table(split.keys()));
-            (split.save(&self.output), table.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let (saved, (count, table)) =
+            threads::both(split.op_count(), || split.save(&self.output), || table(split.keys()));
         saved?;
         crate::terminal::print(table)?;
         eprintln!("wrote {}: {count} keys, proved not to hang", self.output.display());
@@ -38,10 +38,11 @@ impl Split {
 /// The number of keys, and a line for each in the order of the source.
 fn table(mut keys: Vec<Key>) -> (usize, String) {
     keys.sort_by_cached_key(|key| (key.place.line, key.to));
-    let mut table = String::new();
+    let (mut table, mut texts) = (String::new(), HashMap::<&[Type], String>::new());
     for Key { name, to, types, place, .. } in &keys {
-        let types: Vec<_> = types.iter().map(Type::to_string).collect();
-        let _ = writeln!(table, "{name}  to the {to}  ({})  {place}", types.join(", "));
+        let types =
+            texts.entry(types).or_insert_with(|| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", "));
+        let _ = writeln!(table, "{name}  to the {to}  ({types})  {place}");
     }
     (keys.len(), table)
 }

@@ -12,14 +12,13 @@ pub fn name(steps: &mut [Step], channels: &mut usize) {
         match step {
             Step::Message(message) => {
                 *channels += usize::from(!(after_request && message.purpose == Purpose::HostResults));
-                let number = *channels - 1;
-                message.key = match message.purpose {
-                    Purpose::HostOperands => format!("host_compute_channel_{number}_args"),
-                    Purpose::HostResults => format!("host_compute_channel_{number}_retvals"),
-                    Purpose::LoopPredicate => format!("while_condition_channel_{number}"),
-                    Purpose::BranchPredicate => format!("if_predicate_channel_{number}"),
-                }
-                .into();
+                let (prefix, suffix) = match message.purpose {
+                    Purpose::HostOperands => ("host_compute_channel_", "_args"),
+                    Purpose::HostResults => ("host_compute_channel_", "_retvals"),
+                    Purpose::LoopPredicate => ("while_condition_channel_", ""),
+                    Purpose::BranchPredicate => ("if_predicate_channel_", ""),
+                };
+                message.key = [prefix, itoa::Buffer::new().format(*channels - 1), suffix].concat().into();
                 after_request = message.purpose == Purpose::HostOperands;
             }
             Step::Run(_, sides) => after_request &= !sides.has(Side::Device),

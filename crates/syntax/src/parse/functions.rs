@@ -36,7 +36,7 @@ impl Parser<'_> {
         }
     }
 
-    fn item(&mut self) -> Result<()> {
+    pub(super) fn item(&mut self) -> Result<()> {
         let start = self.start();
         if self.eat_token("func.func") {
             self.pretty_function(start)
@@ -71,7 +71,11 @@ impl Parser<'_> {
             self.expect(b':')?;
         }
         while !self.eat(b'}') {
-            self.item()?;
+            if self.module.functions().is_empty() && self.is_at_function() {
+                self.functions_in_halves()?;
+            } else {
+                self.item()?;
+            }
         }
         Ok(())
     }

@@ -17,6 +17,17 @@ impl Locations<'_> {
     pub fn is_alias(&self, name: &str) -> bool {
         self.aliases.contains_key(name)
     }
+
+    pub fn only_aliases(&self) -> Self {
+        Self { aliases: self.aliases.clone(), ..Self::default() }
+    }
+
+    /// Numbers another reader's locations after these, and says how many these were.
+    pub fn append(&mut self, other: &Self) -> u32 {
+        let count = self.starts.len() as u32;
+        self.starts.extend(&other.starts);
+        count
+    }
 }
 
 /// How much a frame in this file would mean to the user.

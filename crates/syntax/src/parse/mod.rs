@@ -7,6 +7,7 @@ mod attributes;
 mod cursor;
 mod dense;
 mod functions;
+mod halves;
 mod locations;
 mod ops;
 mod regions;
@@ -19,6 +20,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tandem_ir::{Attributes, Diagnostic, Module, OpKind, Result, Source, Symbol, Type};
+
+/// About the least text that an exported op takes.
+const BYTES_PER_OP: usize = 96;
 
 pub struct Parser<'a> {
     source: &'a Source,
@@ -43,11 +47,8 @@ pub struct Parser<'a> {
 }
 
 pub fn module(mut source: Source) -> Result<Module> {
-    /// Text that is mostly constants has far fewer ops, so only so much room is made beforehand.
-    const MOST_EXPECTED_OPS: usize = 1 << 21;
-    const BYTES_PER_OP: usize = 96;
     let mut parser = Parser::new(&source);
-    parser.module.reserve((source.text.len() / BYTES_PER_OP).min(MOST_EXPECTED_OPS));
+    parser.reserve();
     parser.file()?;
     let origins = parser.origins()?;
     let mut module = parser.module;
@@ -79,6 +80,12 @@ impl<'a> Parser<'a> {
             opaque: Default::default(),
             signatures: Default::default(),
         }
+    }
+
+    /// Makes room for the ops still to be read, up to a point: text that is mostly constants has far fewer.
+    fn reserve(&mut self) {
+        const MOST_OPS: usize = 1 << 21;
+        self.module.reserve((self.rest().len() / BYTES_PER_OP).min(MOST_OPS));
     }
 
     fn intern(&mut self, name: &'a str) -> Symbol {

@@ -1,6 +1,8 @@
 //! Attributes, constants and names as text.
 
-use tandem_ir::{Attribute, ElementClass, ElementType, Literal, Tensor};
+use std::borrow::Cow;
+
+use tandem_ir::{Attribute, ElementClass, ElementType, Literal, Scalar, Tensor, TypeKind};
 
 /// A constant with more elements than this is written in hex, as MLIR does.
 const LISTED_ELEMENTS: usize = 100;
@@ -30,10 +32,11 @@ fn hex_byte(out: &mut String, byte: u8) {
 
 pub fn string(out: &mut String, bytes: &[u8]) {
     out.push('"');
-    for &byte in bytes {
-        if matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\') {
-            out.push(byte as char);
-        } else {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    for run in bytes.split_inclusive(|byte| !is_plain(byte)) {
+        let escaped = run.last().filter(|byte| !is_plain(byte));
+        out.push_str(std::str::from_utf8(&run[..run.len() - escaped.iter().len()]).expect("plain bytes are ASCII"));
+        if let Some(&byte) = escaped {
             out.push('\\');
             hex_byte(out, byte);
         }
@@ -71,7 +74,10 @@ pub fn attribute(out: &mut String, value: &Attribute) {
         Attribute::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
         Attribute::Integer(value, None) => number(out, *value),
         Attribute::Integer(value, Some(ty)) => {
-            let ty = ty.to_string();
+            let ty: Cow<str> = match ty.kind() {
+                TypeKind::Scalar(Scalar::Plain(element)) => element.name().into(),
+                _ => ty.to_string().into(),
+            };
             if ty == "ui64" {
                 number(out, *value as u64)
             } else {

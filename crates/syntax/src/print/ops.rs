@@ -81,6 +81,12 @@ impl<'m> Printer<'m> {
         self.bracketed_values(&op.operands);
         match &op.kind {
             OpKind::Opaque(opaque) if opaque.properties.is_empty() => {}
+            // Remembering the text of properties that no other op has would only fill the cache.
+            OpKind::Opaque(opaque) if std::sync::Arc::strong_count(opaque) == 1 => {
+                self.text(" <");
+                dictionary(&mut self.out, opaque.properties.entries());
+                self.text(">");
+            }
             OpKind::Opaque(opaque) => {
                 self.dictionary(" <", &opaque.properties);
                 self.text(">");

@@ -8,7 +8,6 @@ mod transfers;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use tandem_ir::{
     Attribute, Attributes, ElementType, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, Side,
     Split, Symbol, Terminator, Traits, Type, ValueId, Values,
@@ -226,14 +225,14 @@ impl<'a> Exporter<'a> {
             let body = self.copy_region(body, Terminator::Usual);
             self.module.define(name, false, body);
         }
-        let mut regions = SmallVec::<[RegionId; 2]>::new();
+        let new = self.replace(id, kind, &self.all(&op.operands), &[]);
+        self.module[new].attributes = attributes;
         for &region in own {
             let terminator =
                 if op.kind.is_control_flow() { &self.kinds.yielding } else { &self.half[region].terminator };
-            regions.push(self.copy_region(region, terminator.clone()));
+            let region = self.copy_region(region, terminator.clone());
+            self.module[new].regions.push(region);
         }
-        let new = self.replace(id, kind, &self.all(&op.operands), &regions);
-        self.module[new].attributes = attributes;
     }
 
     fn has_fixed_shapes(&self, while_loop: OpId) -> bool {

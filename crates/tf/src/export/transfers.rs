@@ -37,10 +37,15 @@ fn transfer(name: &Symbol, properties: impl IntoIterator<Item = (Symbol, Attribu
     OpKind::Opaque(Arc::new(Opaque { name: name.clone(), properties, traits: Traits::UNKNOWN }))
 }
 
+/// Without a copy.
+fn text(key: &Symbol) -> Attribute {
+    Attribute::String(key.clone().into())
+}
+
 /// The key that an exchange names for the direction that it does not use.
 fn unused_key(used: &str, suffix: &str) -> Attribute {
-    let number = used.split('_').rfind(|part| part.parse::<u64>().is_ok()).unwrap_or(used);
-    Attribute::string(&format!("host_compute_channel_{number}_{suffix}"))
+    let number = used.rsplit('_').find(|part| part.parse::<u64>().is_ok()).unwrap_or(used);
+    Attribute::string(&["host_compute_channel_", number, "_", suffix].concat())
 }
 
 impl Exporter<'_> {
@@ -48,8 +53,7 @@ impl Exporter<'_> {
         let (op, words) = (&self.half[id], &self.kinds.transfers);
         let (sends, replicated) =
             (usize::from(matches!(op.kind, OpKind::Send { .. })), usize::from(self.replicas.is_some()));
-        let properties =
-            words.device[replicated..].iter().cloned().chain([(words.keys[0].clone(), Attribute::string(key))]);
+        let properties = words.device[replicated..].iter().cloned().chain([(words.keys[0].clone(), text(key))]);
         let kind = transfer(&words.host_ops[sends][replicated], properties);
         let mut operands = self.all(&op.operands);
         if operands.iter().any(|&value| self.module.ty(value).static_dims().is_none()) {
@@ -71,8 +75,8 @@ impl Exporter<'_> {
             }
             _ => (&[][..], work),
         };
-        let text = Attribute::string(&shapes::host_module(module, request, work, reply));
-        self.host_modules.insert((self.function.clone(), key.clone()), (request.len(), text));
+        let printed = Attribute::string(&shapes::host_module(module, request, work, reply));
+        self.host_modules.insert((self.function.clone(), key.clone()), (request.len(), printed));
     }
 
     /// Writes the transfer that `ops` start with, and a receive that directly follows a send. Says how many that was.
@@ -81,23 +85,21 @@ impl Exporter<'_> {
         let operands = self.all(&half[ops[0]].operands);
         let (send_key, recv_key, taken) = match (&half[ops[0]].kind, ops.get(1).map(|&next| &half[next].kind)) {
             (OpKind::Send { key }, _) if key.starts_with("while_condition") && operands.len() == 1 => {
-                self.replace(ops[0], kind("tf.XlaSendToHost", [("key", Attribute::string(key))]), &operands, &[]);
+                self.replace(ops[0], kind("tf.XlaSendToHost", [("key", text(key))]), &operands, &[]);
                 return 1;
             }
-            (OpKind::Send { key }, Some(OpKind::Recv { key: reply })) => {
-                (Attribute::string(key), Attribute::string(reply), 2)
-            }
-            (OpKind::Send { key }, _) => (Attribute::string(key), unused_key(key, "retvals"), 1),
-            (OpKind::Recv { key }, _) => (unused_key(key, "args"), Attribute::string(key), 1),
+            (OpKind::Send { key }, Some(OpKind::Recv { key: reply })) => (text(key), text(reply), 2),
+            (OpKind::Send { key }, _) => (text(key), unused_key(key, "retvals"), 1),
+            (OpKind::Recv { key }, _) => (unused_key(key, "args"), text(key), 1),
             _ => unreachable!("the caller found a transfer"),
         };
         let words = &self.kinds.transfers;
         let mut host_module = words.no_module.clone();
         if let OpKind::Recv { key } = &half[ops[taken - 1]].kind
-            && let Some((length, text)) = self.host_modules.get(&(self.function.clone(), key.clone()))
+            && let Some((length, printed)) = self.host_modules.get(&(self.function.clone(), key.clone()))
             && *length == operands.len()
         {
-            host_module.1 = text.clone();
+            host_module.1 = printed.clone();
         }
         let properties = [host_module, (words.keys[1].clone(), recv_key), (words.keys[2].clone(), send_key)];
         self.replace(ops[taken - 1], transfer(&words.host_compute, properties), &operands, &[]);

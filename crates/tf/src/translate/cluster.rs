@@ -1,8 +1,8 @@
 //! Device programs and their replicas: marked ops, ready-made clusters, and functions that must be compiled.
 
 use tandem_ir::{
-    Attribute, Attributes, Diagnostic, EntityRef, Function, Literal, Location, OpId, OpKind, RegionId, Result, Symbol,
-    Tensor, ValueId, Values, limits,
+    Attribute, Attributes, Diagnostic, EntityRef, Function, Location, OpId, OpKind, RegionId, Result, Symbol, ValueId,
+    Values, limits,
 };
 
 use super::schedule::{self, Group, METADATA, Step};
@@ -135,13 +135,18 @@ impl Translator<'_> {
         self.ops.push(op);
         let mut results = Values::from_vec(std::mem::take(&mut self.module[body].results));
         for value in &mut results {
-            let is_shared_handle = || self.handles.values().any(|&handle| self.module.producer(*value) == Some(handle));
-            if value.index() >= first_own && !(types::is_resource(self.module.ty(*value)) && is_shared_handle()) {
+            if value.index() >= first_own && !self.is_hoisted(*value) {
                 self.module[body].results.push(*value);
                 *value = self.module.add_result(op, self.module.ty(*value).clone());
             }
         }
         Ok(results)
+    }
+
+    /// Constants and the handles of named variables stand at the start of the function, wherever they were written.
+    fn is_hoisted(&self, value: ValueId) -> bool {
+        let is_handle = || self.handles.values().any(|&handle| self.module.producer(value) == Some(handle));
+        self.module.constant(value).is_some() || (types::is_resource(self.module.ty(value)) && is_handle())
     }
 
     /// `jit_compile` records no marks, so whatever XLA cannot run has to move by itself.
@@ -239,16 +244,5 @@ impl Translator<'_> {
     fn wrong_count(&self, id: OpId, what: &str, expected: usize, found: usize) -> Diagnostic {
         self.invalid(id, &format!("has the wrong number of {what}: expected {expected}, found {found}"))
             .note(format!("it needs one for each of the `num_replicas` in its cluster's `{METADATA}`"))
-    }
-
-    /// The status of a compilation that succeeded is an empty message.
-    pub(super) fn compilation_result(&mut self, id: OpId) -> Result<()> {
-        let status = Literal::new(Tensor::from_strings(&[], vec![Vec::new()]));
-        let ty = status.ty.clone();
-        let op = self.push(id, OpKind::Constant(status.into()), &[], [ty], &[]);
-        let status = self.module[op].results.clone();
-        self.require_fit(id, "results", &status, &self.source[id].results, true)?;
-        self.bind_results(id, op);
-        Ok(())
     }
 }

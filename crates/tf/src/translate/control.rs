@@ -19,7 +19,7 @@ impl Translator<'_> {
         for declared in [&source[cond].arguments[..], &source[body].arguments, &source[id].results] {
             self.require_fit(id, "state", &initial, declared, false)?;
         }
-        let types = source.types(&source[body].arguments);
+        let (op, types) = (self.push(id, OpKind::While, &[], [], &[]), source.types(&source[body].arguments));
         let cond = self.region(types.clone(), |this, state| match this.inline(cond, state)?.split_first() {
             Some((&test, passed)) if passed.is_empty() || passed == state => {
                 Ok(Values::from_slice(&[this.predicate(id, test)]))
@@ -45,10 +45,18 @@ impl Translator<'_> {
             self.module[body].results = changing(&self.module[body].results).into_vec();
             self.bind(&source[id].results, &initial);
         }
-        let results = changing(&source[id].results);
-        let op = self.push(id, OpKind::While, &changing(&initial), source.types(&results), &[cond, body]);
-        self.bind(&results, &self.module[op].results.clone());
+        self.module[op].operands = changing(&initial);
+        self.complete(op, &[cond, body], &changing(&source[id].results));
         Ok(())
+    }
+
+    /// An op is made before its regions, so that the arena is in the order in which every later pass reads it.
+    fn complete(&mut self, op: OpId, regions: &[RegionId], results: &[ValueId]) {
+        self.module[op].regions = regions.into();
+        for &result in results {
+            let value = self.module.add_result(op, self.source.ty(result).clone());
+            self.bind(&[result], &[value]);
+        }
     }
 
     pub(super) fn branches(&mut self, id: OpId, kind: OpKind) -> Result<()> {
@@ -67,7 +75,7 @@ impl Translator<'_> {
             (_, ty) if ty.element() == Some(ElementType::I32) && ty.dims().is_none_or(<[_]>::is_empty) => selector,
             (_, ty) => return Err(self.invalid(id, &format!("has the wrong index: expected tensor<i32>, found {ty}"))),
         };
-        let mut regions = SmallVec::<[RegionId; 2]>::new();
+        let (new, mut regions) = (self.push(id, kind, &[selector], [], &[]), SmallVec::<[RegionId; 2]>::new());
         for branch in branches {
             self.require_fit(id, "operands", arguments, &source[branch].arguments, true)?;
             let region = self.region(Vec::new(), |this, _| this.inline(branch, arguments))?;
@@ -86,8 +94,7 @@ impl Translator<'_> {
             }
         }
         results.reverse();
-        let new = self.push(id, kind, &[selector], source.types(&results), &regions);
-        self.bind(&results, &self.module[new].results.clone());
+        self.complete(new, &regions, &results);
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! The source is never changed, so a function that is called twice is simply translated twice.
 
 mod cluster;
+mod constants;
 mod control;
 mod halves;
 mod marks;
@@ -16,6 +17,7 @@ use tandem_ir::{
 };
 
 use crate::dialect::{self, types};
+use constants::Constants;
 use marks::MarkCache;
 use plain::KindCache;
 
@@ -48,6 +50,7 @@ struct Translator<'s> {
     per_replica: FxHashMap<ValueId, Values>,
     /// One op for each named variable, so that one value stands for it everywhere.
     handles: FxHashMap<(&'s str, &'s str), OpId>,
+    constants: Constants,
     /// The functions that the host half launches.
     launched: Vec<&'s Function>,
     marks: MarkCache,
@@ -87,6 +90,7 @@ impl<'s> Translator<'s> {
             unchanging: Vec::new(),
             per_replica: FxHashMap::default(),
             handles: FxHashMap::default(),
+            constants: Constants::default(),
             launched: Vec::new(),
             marks: MarkCache::default(),
             kinds: KindCache::default(),
@@ -101,9 +105,10 @@ impl<'s> Translator<'s> {
                 this.inline(function.body, arguments)
             }
         })?;
-        let mut handles: Vec<_> = self.handles.drain().map(|(_, op)| op).collect();
-        handles.sort_unstable();
-        self.module[body].ops.splice(..0, handles);
+        let mut hoisted: Vec<_> = self.handles.drain().map(|(_, op)| op).collect();
+        hoisted.sort_unstable();
+        hoisted.append(&mut std::mem::take(&mut self.constants).ops);
+        self.module[body].ops.splice(..0, hoisted);
         if !self.unchanging.is_empty() {
             // Outer loops come later, and an inner loop may start from their state.
             let mut first = ValueMap::default();

@@ -34,21 +34,6 @@ impl KindCache {
 }
 
 impl Translator<'_> {
-    pub(super) fn constant(&mut self, id: OpId) -> Result<()> {
-        let op = &self.source[id];
-        match (dialect::attribute(op, "value"), &op.results[..]) {
-            (Some(Attribute::Dense(literal)), &[result]) if types::compatible(&literal.ty, self.source.ty(result)) => {
-                let new = self.push(id, OpKind::Constant(literal.clone()), &[], [literal.ty.clone()], &[]);
-                self.module[new].mark = None;
-                self.bind_results(id, new);
-                Ok(())
-            }
-            // A serialised tensor, which can be split but not run.
-            (Some(Attribute::Opaque(_)), [_]) => self.plain(id),
-            _ => Err(self.invalid(id, "needs a `value` of its one result's type")),
-        }
-    }
-
     pub(super) fn plain(&mut self, id: OpId) -> Result<()> {
         let source = self.source;
         let op = &source[id];
@@ -116,7 +101,10 @@ impl Translator<'_> {
         let (source, outer) = (self.source, self.context.applied_by.replace(id));
         let mut copies = SmallVec::new();
         for &region in regions {
+            // It may become a function again, so it has constants of its own.
+            let outer = std::mem::take(&mut self.constants);
             let copy = self.region(source.types(&source[region].arguments), |this, own| this.inline(region, own))?;
+            self.module[copy].ops.splice(..0, std::mem::replace(&mut self.constants, outer).ops);
             self.module[copy].terminator = source[region].terminator.clone();
             copies.push(copy);
         }

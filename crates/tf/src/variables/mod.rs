@@ -9,7 +9,7 @@ mod threading;
 mod writer;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{Definition, Module, OpId, OpKind, RegionId, Result, Type, ValueId};
+use tandem_ir::{Definition, EntityRef, Module, OpId, OpKind, RegionId, Result, Type, ValueId};
 
 use crate::dialect::types;
 use access::Access;
@@ -18,7 +18,9 @@ use threading::Lifted;
 
 pub fn lift(module: &mut Module) -> Result<()> {
     let body = module.entry()?.body;
-    outside_clusters(module, body, None);
+    if (0..module.value_count()).any(|at| types::is_resource(module.ty(ValueId::new(at)))) {
+        outside_clusters(module, body, None);
+    }
     Ok(())
 }
 

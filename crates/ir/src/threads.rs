@@ -1,0 +1,25 @@
+//! A second thread for passes over large programs. What a pass gives never depends on whether it got one.
+
+use std::thread;
+
+/// Fewer ops take less time than is worth a thread.
+const LARGE: usize = 20_000;
+
+/// Runs two passes over a program of this many ops, at once if it is large.
+pub fn both<A, B: Send>(ops: usize, first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    if ops < LARGE {
+        return (first(), second());
+    }
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Frees what a pass over this many ops leaves behind, without making the next pass wait.
+pub fn discard(ops: usize, leftovers: impl Send + 'static) {
+    if ops >= LARGE {
+        // If no thread can be had, the closure is dropped here.
+        _ = thread::Builder::new().spawn(move || drop(leftovers));
+    }
+}
