@@ -105,7 +105,7 @@ pub(super) fn split(job: &mut Job<proto::SplitProgramRequest, proto::SplitProgra
         types: type_names(&key.types),
         place: Some(encode_place(&key.place)),
     });
-    let files = split.into_files()?;
+    let files = split.files()?;
     job.account.charge(files.iter().map(|(_, text)| text.len() as u64).sum())?;
     push_all(job, keys, |keys| proto::SplitProgramResponse { keys, files: Vec::new() });
     for chunk in files.iter().flat_map(|(name, text)| file_chunks(name, text)) {
