@@ -16,7 +16,7 @@ mod to_core;
 pub use collective::{Grid, collective, process_groups};
 pub use frame::{Frame, Routine, Step};
 pub use interpreter::routine;
-pub use ops::{apply, apply_leaf, is_library_call, is_request};
+pub use ops::{apply, apply_leaf, is_library_call, is_request, strided::require_memory};
 pub use plan::require_runnable;
 pub use to_core::to_core;
 

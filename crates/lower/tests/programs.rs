@@ -123,3 +123,15 @@ fn deeply_nested_loops_that_write_a_variable_are_lowered_quickly() {
     // The arena keeps the ops of every walk.
     assert!(module.op_count() < DEPTH * DEPTH, "{} ops were written", module.op_count());
 }
+
+#[test]
+fn a_shape_too_large_for_memory_fails_the_run() {
+    let text = r#"func.func @main(%shape: tensor<1xi64>, %x: tensor<complex<f64>>) -> tensor<?xcomplex<f64>> {
+        %0 = "tf.Fill"(%shape, %x) : (tensor<1xi64>, tensor<complex<f64>>) -> tensor<?xcomplex<f64>>
+        return %0 : tensor<?xcomplex<f64>>
+    }"#;
+    let arguments = [Tensor::new(&[1], &[1i64 << 36]), Tensor::zeros(ElementType::C128, &[])];
+    let module = running::lower(running::parse(text), &arguments).unwrap();
+    let error = running::run_printing(module, &arguments).unwrap_err();
+    assert_eq!((error.kind, error.labels[0].place.line), (ErrorKind::OutOfMemory, 2));
+}

@@ -12,7 +12,7 @@ mod product;
 mod random;
 pub(crate) mod reduce;
 mod sort;
-mod strided;
+pub(crate) mod strided;
 mod strings;
 mod window;
 

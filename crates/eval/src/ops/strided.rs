@@ -50,7 +50,7 @@ pub(crate) fn for_each_index(shape: &[usize], visit: &mut dyn FnMut(&[usize]) ->
 }
 
 /// Fails, where allocating would abort, if that many elements of `size` bytes cannot be had.
-pub(crate) fn require_memory(shape: &[usize], size: usize) -> Result<()> {
+pub fn require_memory(shape: &[usize], size: usize) -> Result<()> {
     const SURELY_AVAILABLE: usize = 1 << 28;
     let bytes = count(shape).saturating_mul(size);
     let can_reserve = || std::hint::black_box(Vec::<u8>::new()).try_reserve_exact(bytes).is_ok();

@@ -13,6 +13,14 @@ pub(crate) fn unranked(element: ElementType) -> Type {
     Type::new(TypeKind::Tensor(TensorType { shape: None, scalar: Scalar::Plain(element), encoding: None }))
 }
 
+/// An error, and not an abort, if a tensor would not fit in memory.
+pub(crate) fn require_room(element: ElementType, dims: &[usize]) -> Result<()> {
+    tandem_eval::require_memory(
+        dims,
+        if element == ElementType::String { size_of::<Vec<u8>>() } else { element.size() },
+    )
+}
+
 /// Whether some tensor has both types.
 pub(crate) fn compatible(a: &Type, b: &Type) -> bool {
     let agree = |(&a, &b): (&usize, &usize)| a == b || a == DYNAMIC || b == DYNAMIC;
@@ -31,6 +39,9 @@ impl Emitter {
     ) -> OpId {
         let promised = types.clone();
         let checked = move |inputs: &[Tensor]| {
+            for (dims, element) in promised.iter().filter_map(|ty| ty.static_dims().zip(ty.element())) {
+                require_room(element, dims)?;
+            }
             let results = function(inputs)?;
             if results.len() == promised.len() && promised.iter().zip(&results).all(|(ty, result)| ty.admits(result)) {
                 return Ok(results);

@@ -16,7 +16,7 @@ use tandem_ir::{
     Type, ValueId, Values, limits,
 };
 
-pub(crate) use kernel::{compatible, unranked};
+pub(crate) use kernel::{compatible, require_room, unranked};
 pub(crate) use movement::Merge;
 
 /// Larger constants are left to be computed when the program runs.
@@ -203,6 +203,12 @@ impl Emitter {
     /// Every element is the one element of `scalar`.
     pub fn repeated(&self, scalar: Tensor, dims: &[usize]) -> Val<'_> {
         let ty = self.bounded(Type::tensor(scalar.element(), dims));
+        if self.eager
+            && let Err(error) = require_room(scalar.element(), dims)
+        {
+            self.fail(error);
+            return self.constant(scalar);
+        }
         if ty.count() == Some(0) {
             return self.constant(Tensor::zeros(scalar.element(), dims));
         }

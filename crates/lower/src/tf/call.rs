@@ -2,7 +2,7 @@
 
 use tandem_ir::{Attribute, Attributes, DYNAMIC, Diagnostic, ElementType, Shape, Tensor, Type, limits};
 
-use crate::emit::{Emitter, MAX_ELEMENTS, Val};
+use crate::emit::{Emitter, MAX_ELEMENTS, Val, require_room};
 
 /// Why a rule gave no results.
 pub(crate) enum Stop {
@@ -167,7 +167,9 @@ pub(super) fn sizes(sizes: &[i64]) -> Outcome<Shape> {
 impl<'e> Val<'e> {
     /// The elements, which have to be known.
     pub(crate) fn tensor(self) -> Outcome<Tensor> {
-        Ok(self.literal().ok_or(Stop::NeedsValue)?.expanded())
+        let literal = self.literal().ok_or(Stop::NeedsValue)?;
+        require_room(self.element(), &self.dims())?;
+        Ok(literal.expanded())
     }
 
     /// Itself, if `test` accepts its element type.

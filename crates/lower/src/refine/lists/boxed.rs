@@ -3,7 +3,7 @@
 use tandem_ir::{DYNAMIC, Diagnostic, ElementType, Result, Shape, Tensor, Type};
 
 use super::{described, merged};
-use crate::emit::{MAX_ELEMENTS, Val, integers, product};
+use crate::emit::{Val, integers, product, require_room};
 use crate::tf::{self, Site};
 
 fn encode(tensor: &Tensor) -> Vec<u8> {
@@ -31,9 +31,7 @@ fn decode(element: ElementType, mut bytes: &[u8]) -> Option<Tensor> {
 
 /// The elements of `parts` in turn, cut short or followed by zeros so as to fill a shape.
 pub(super) fn joined(element: ElementType, parts: &[&Tensor], dims: &[usize]) -> Result<Tensor> {
-    if product(dims) > MAX_ELEMENTS {
-        return Err(Diagnostic::limit(format!("a list of shape {dims:?} is too large")));
-    }
+    require_room(element, dims)?;
     if element == ElementType::String {
         let strings = parts.iter().flat_map(|part| part.strings()).cloned().chain(std::iter::repeat(Vec::new()));
         return Ok(Tensor::from_strings(dims, strings.take(product(dims)).collect()));
