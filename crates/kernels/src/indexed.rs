@@ -1,6 +1,6 @@
 //! Copies whose places are data: the cores of gather and scatter.
 
-use crate::elementwise::Function;
+use crate::elementwise::{Fold, Function};
 use crate::layout::with_word;
 use crate::pool::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Kernel, Layout};
@@ -68,12 +68,18 @@ pub struct Put {
     pub window: Layout,
     /// Of the old element and the update. Without it, the update replaces the element.
     pub combine: Option<Function>,
+    /// The same operation, if it folds.
+    pub fold: Option<Fold>,
 }
 
 impl Kernel for Put {
     unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
         let (length, size, stride) = (self.window.count(), self.size, self.window.inner().stride);
         let dense = self.window.is_dense();
+        if let (1, Some(fold)) = (length, self.fold) {
+            // SAFETY: each window is one element.
+            return unsafe { (fold.scattered)(self.offsets, operands[0].cast(), operands[1], operands[2]) };
+        }
         for at in 0..self.offsets {
             // SAFETY: there is a window of updates for each offset, and the target is valid for a window at it.
             unsafe {

@@ -1,5 +1,7 @@
 //! Where the elements of a strided view lie, and copies to and from one.
 
+use std::hint::black_box;
+
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,26 +118,41 @@ impl Layout {
         Some(axes)
     }
 
-    /// Visits `count` indices from `start` in runs along the inner axis: the number before the run, its offset, its length.
+    /// The axis outside the inner one.
+    #[inline]
+    pub(crate) fn middle(&self) -> Axis {
+        self.0.len().checked_sub(2).map_or(UNIT, |at| self.0[at])
+    }
+
+    /// Visits `count` indices from `start` in rectangles of the two inner axes: the number of indices before one, its
+    /// offset, its rows and their length.
+    #[inline(always)]
+    fn blocks(&self, start: usize, count: usize, mut visit: impl FnMut(usize, isize, usize, usize)) {
+        let (middle, inner) = (self.middle(), self.inner());
+        let (mut row, mut column) = (start / inner.size % middle.size, start % inner.size);
+        let (mut done, mut plane) = (0, self.offset(start - row * inner.size - column));
+        while done < count {
+            if row == middle.size {
+                (row, plane) = (0, self.offset(start + done));
+            }
+            let (left, length) = (count - done, (inner.size - column).min(count - done));
+            let rows = match middle.size - row {
+                _ if length < inner.size => 1,
+                rest if rest * length <= left => rest,
+                _ => left / length,
+            };
+            visit(done, plane + row as isize * middle.stride + column as isize * inner.stride, rows, length);
+            (done, row, column) = (done + rows * length, row + rows, 0);
+        }
+    }
+
+    /// Like `blocks`, one row at a time.
     #[inline(always)]
     pub(crate) fn runs(&self, start: usize, count: usize, mut visit: impl FnMut(usize, isize, usize)) {
-        let (middle, inner) = match self.0[..] {
-            [.., middle, inner] => (middle, inner),
-            _ => (UNIT, self.inner()),
-        };
-        let mut done = 0;
-        while done < count {
-            let (row, mut column) = ((start + done) / inner.size, (start + done) % inner.size);
-            let mut offset = self.offset(start + done - column);
-            for _ in row % middle.size..middle.size {
-                let length = (inner.size - column).min(count - done);
-                visit(done, offset + column as isize * inner.stride, length);
-                (done, column, offset) = (done + length, 0, offset + middle.stride);
-                if done == count {
-                    break;
-                }
-            }
-        }
+        let stride = self.middle().stride;
+        self.blocks(start, count, |done, offset, rows, length| {
+            (0..rows).for_each(|row| visit(done + row * length, offset + row as isize * stride, length));
+        });
     }
 
     /// Copies `count` elements of `size` bytes, from index `start` of this view of `from`, to consecutive places.
@@ -143,10 +160,11 @@ impl Layout {
     /// # Safety
     /// Both sides are valid for those elements, and do not overlap.
     pub(crate) unsafe fn gather(&self, size: usize, start: usize, count: usize, from: *const u8, to: *mut u8) {
-        let stride = self.inner().stride;
-        with_word!(size, Word => self.runs(start, count, |done, offset, length| {
-            // SAFETY: the run lies among the elements that the caller vouches for.
-            unsafe { copy_run(from.cast::<Word>().offset(offset), stride, to.cast::<Word>().add(done), 1, length) }
+        let strides = [self.middle().stride, self.inner().stride];
+        with_word!(size, Word => self.blocks(start, count, |done, offset, rows, length| {
+            let (from, to) = (from.cast::<Word>().wrapping_offset(offset), to.cast::<Word>().wrapping_add(done));
+            // SAFETY: the block lies among the elements that the caller vouches for.
+            unsafe { copy_block(from, strides, to, [length as isize, 1], [rows, length]) }
         }))
     }
 
@@ -155,28 +173,55 @@ impl Layout {
     /// # Safety
     /// As for that.
     pub(crate) unsafe fn scatter(&self, size: usize, start: usize, count: usize, from: *const u8, to: *mut u8) {
-        let stride = self.inner().stride;
-        with_word!(size, Word => self.runs(start, count, |done, offset, length| {
-            // SAFETY: the run lies among the elements that the caller vouches for.
-            unsafe { copy_run(from.cast::<Word>().add(done), 1, to.cast::<Word>().offset(offset), stride, length) }
+        let strides = [self.middle().stride, self.inner().stride];
+        with_word!(size, Word => self.blocks(start, count, |done, offset, rows, length| {
+            let (from, to) = (from.cast::<Word>().wrapping_add(done), to.cast::<Word>().wrapping_offset(offset));
+            // SAFETY: the block lies among the elements that the caller vouches for.
+            unsafe { copy_block(from, [length as isize, 1], to, strides, [rows, length]) }
         }))
     }
 }
 
 /// # Safety
-/// Both sides are valid for `length` elements, at least one, at their strides and do not overlap.
-#[inline(always)]
-unsafe fn copy_run<T: Copy>(from: *const T, from_stride: isize, to: *mut T, to_stride: isize, length: usize) {
-    // SAFETY: each arm touches exactly those elements.
-    unsafe {
-        match (from_stride, to_stride) {
-            (1, 1) if length >= 8 => to.copy_from_nonoverlapping(from, length),
-            (0, 1) => {
-                let value = *from;
-                (0..length).for_each(|at| to.add(at).write(value));
+/// Both sides are valid for a rectangle, which is not empty, at their strides and do not overlap.
+#[inline(never)]
+unsafe fn copy_block<T: Copy>(
+    from: *const T,
+    from_strides: [isize; 2],
+    to: *mut T,
+    to_strides: [isize; 2],
+    sizes: [usize; 2],
+) {
+    const CHUNK: usize = 8;
+    // Very short rows are copied column by column.
+    let (outer, inner) = if sizes[1] < CHUNK && sizes[0] > sizes[1] { (1, 0) } else { (0, 1) };
+    let (length, from_step, to_step) = (sizes[inner], from_strides[inner], to_strides[inner]);
+    macro_rules! each_row {
+        (|$from:ident, $to:ident| $body:expr) => {
+            for row in 0..sizes[outer] as isize {
+                // SAFETY: every arm below touches exactly the elements of this row.
+                unsafe {
+                    let ($from, $to) = (from.offset(row * from_strides[outer]), to.offset(row * to_strides[outer]));
+                    $body
+                }
             }
-            (2, 1) => (0..length).for_each(|at| to.add(at).write(*from.add(2 * at))),
-            _ => (0..length as isize).for_each(|at| to.offset(at * to_stride).write(*from.offset(at * from_stride))),
+        };
+    }
+    // The last chunk overlaps the one before it. The barrier keeps the loop from becoming a call.
+    let chunks =
+        || (0..length.div_ceil(CHUNK)).map(|chunk| (chunk * CHUNK).min(length - CHUNK)).inspect(|_| black_box(()));
+    match (from_step, to_step, length) {
+        (1, 1, 128..) => each_row!(|from, to| to.copy_from_nonoverlapping(from, length)),
+        (1, 1, CHUNK..) => {
+            each_row!(|from, to| chunks().for_each(|at| *to.add(at).cast::<[T; CHUNK]>() = *from.add(at).cast()))
         }
+        (0, 1, CHUNK..) => each_row!(|from, to| {
+            let repeated = [*from; CHUNK];
+            chunks().for_each(|at| *to.add(at).cast() = repeated)
+        }),
+        (2, 1, _) => each_row!(|from, to| (0..length).for_each(|at| *to.add(at) = *from.add(2 * at))),
+        _ => each_row!(
+            |from, to| (0..length as isize).for_each(|at| *to.offset(at * to_step) = *from.offset(at * from_step))
+        ),
     }
 }

@@ -106,6 +106,7 @@ impl Graph {
         let one = Some(format.map_or(1, |format| format.encode(1.0).into()));
         match op {
             Select if arguments[1] == b => Some(b),
+            Select if known_a.is_none() => self.flush_to_bf16(arguments),
             Select => Some(if known_a? != 0 { arguments[1] } else { b }),
             _ if element.is_complex() => None,
             Add | Or | Xor if format.is_none() && known_a == Some(0) => Some(b),
@@ -137,6 +138,14 @@ impl Graph {
             }
             _ => None,
         }
+    }
+
+    /// `select(abs(x) < smallest normal, 0, round(x))`
+    fn flush_to_bf16(&mut self, arguments: &[NodeId]) -> Option<NodeId> {
+        let (x, test) = (self.applied(arguments[2], RoundToBf16)?[0], self.applied(arguments[0], Less)?);
+        let constants = [self.known_bits(test[1])?, self.known_bits(arguments[1])?];
+        let matches = self.applied(test[0], Abs)? == [x] && constants == [f32::MIN_POSITIVE.to_bits().into(), 0];
+        matches.then(|| self.apply(FlushToBf16, &[x]))
     }
 
     fn rotation(&mut self, high: NodeId, low: NodeId) -> Option<NodeId> {

@@ -1,7 +1,8 @@
 //! Loops and branches.
 
 use tandem_ir::op::{Binary, Direction};
-use tandem_ir::{ElementType, OpId, OpKind, RegionId, Result, ValueId};
+use tandem_ir::{Definition, ElementType, OpId, OpKind, RegionId, Result, ValueId};
+use tandem_kernels::elementwise::Primitive;
 
 use super::Importer;
 use crate::graph::{NodeId, Op, Ty};
@@ -23,11 +24,16 @@ impl Importer<'_> {
             }
         } else {
             let changing: Vec<_> = (0..state.len()).filter(|&at| body.results[at] != body.arguments[at]).collect();
-            let first: Vec<_> = changing.iter().map(|&at| state[at]).collect();
+            let changing: Vec<_> = changing
+                .into_iter()
+                .map(|at| (at, self.is_kept_in_parts(body.results[at], body.arguments[at])))
+                .collect();
+            let first = self.flattened(&changing, &state);
             let types: Vec<_> = first.iter().map(|&node| self.graph[node].ty).collect();
 
             self.graph.open(false);
-            changing.iter().zip(&types).for_each(|(&at, &ty)| state[at] = self.graph.parameter(ty));
+            let parameters = types.iter().map(|&ty| self.graph.parameter(ty)).collect();
+            self.restore(&changing, parameters, &mut state);
             self.bind(&body.arguments, &state);
             self.pass(id, &body.arguments, &condition.arguments);
             self.ops(op.regions[0])?;
@@ -36,16 +42,47 @@ impl Importer<'_> {
 
             self.graph.open(false);
             self.ops(op.regions[1])?;
-            let next: Vec<_> =
-                changing.iter().map(|&at| self.coerced(id, body.results[at], body.arguments[at])).collect();
+            changing.iter().for_each(|&(at, _)| state[at] = self.coerced(id, body.results[at], body.arguments[at]));
+            let next = self.flattened(&changing, &state);
             let body = self.graph.close(&next);
 
             let last = self.graph.ordered(Op::Loop { condition, body }, &first, &types);
-            changing.iter().zip(last).for_each(|(&at, node)| state[at] = node);
+            self.restore(&changing, last, &mut state);
         }
         self.bind(&body.arguments, &state);
         self.pass(id, &body.arguments, &op.results);
         Ok(())
+    }
+
+    /// Complex state that arithmetic makes anew on each trip is carried as two real arrays.
+    fn is_kept_in_parts(&self, mut next: ValueId, state: ValueId) -> bool {
+        while self.ty(state).element.is_complex()
+            && let Definition::Result(op, at) = self.module[next].definition
+        {
+            let Some(callee) = self.callee(op) else {
+                return matches!(self.module[op].kind, OpKind::Unary(_) | OpKind::Binary(_) | OpKind::Select)
+                    && self.ty(state).count > 0;
+            };
+            next = self.module[callee].results[at as usize];
+        }
+        false
+    }
+
+    /// What a loop carries: the state at each of these places, whole or in parts.
+    fn flattened(&mut self, places: &[(usize, bool)], state: &[NodeId]) -> Vec<NodeId> {
+        let nodes = |&(at, in_parts): &(usize, bool)| {
+            if in_parts { <[_; 2]>::from(self.parts(state[at])).to_vec() } else { vec![state[at]] }
+        };
+        places.iter().flat_map(nodes).collect()
+    }
+
+    fn restore(&mut self, places: &[(usize, bool)], carried: Vec<NodeId>, state: &mut [NodeId]) {
+        let mut rest = &carried[..];
+        for &(at, in_parts) in places {
+            let own;
+            (own, rest) = rest.split_at(if in_parts { 2 } else { 1 });
+            state[at] = if in_parts { self.graph.apply(Primitive::Complex, own) } else { own[0] };
+        }
     }
 
     /// A predicate or a branch index as a plain scalar.

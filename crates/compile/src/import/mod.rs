@@ -11,6 +11,8 @@ mod reduce;
 mod sort;
 mod window;
 
+use std::cell::OnceCell;
+
 use tandem_eval::is_request;
 use tandem_ir::{Diagnostic, ElementType, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Type, ValueId, limits};
 use tandem_kernels::Isa;
@@ -26,10 +28,19 @@ struct Importer<'m> {
     values: SecondaryMap<ValueId, NodeId>,
     ops: usize,
     nesting: usize,
+    /// How often each value of the module is read, once that is needed.
+    readers: OnceCell<SecondaryMap<ValueId, u32>>,
 }
 
 pub fn import(module: &Module, region: RegionId, isa: Isa) -> Result<Graph> {
-    let mut importer = Importer { module, graph: Graph::new(isa), values: SecondaryMap::new(), ops: 0, nesting: 0 };
+    let mut importer = Importer {
+        module,
+        graph: Graph::new(isa),
+        values: SecondaryMap::new(),
+        ops: 0,
+        nesting: 0,
+        readers: OnceCell::new(),
+    };
     for value in module[region].arguments.iter().copied().chain(module.captures(&[region])) {
         importer.values[value] = importer.graph.parameter(ty_of(module.ty(value)));
     }
@@ -68,6 +79,20 @@ impl<'m> Importer<'m> {
 
     fn ty(&self, value: ValueId) -> Ty {
         ty_of(self.module.ty(value))
+    }
+
+    fn readers(&self, value: ValueId) -> u32 {
+        let module = self.module;
+        self.readers.get_or_init(|| {
+            let mut readers = SecondaryMap::new();
+            let mut note = |values: &[ValueId]| values.iter().for_each(|&value| readers[value] += 1);
+            module.functions().iter().for_each(|function| note(&module[function.body].results));
+            for op in module.all_ops() {
+                note(&module[op].operands);
+                module[op].regions.iter().for_each(|&region| note(&module[region].results));
+            }
+            readers
+        })[value]
     }
 
     fn strided(&mut self, value: ValueId) -> Strided {
@@ -183,7 +208,10 @@ impl<'m> Importer<'m> {
             K::Map { .. } => return self.lanewise(op.regions[0], &self.nodes(&op.operands)),
             K::SelectAndScatter(window) => self.select_and_scatter(op, window),
             K::Gather(gather) => self.gather(op, gather),
-            K::DotGeneral(dot) => self.dot_general(op, dot),
+            K::DotGeneral(dot) => self.dot_general(op, dot, false),
+            K::Transpose { permutation } => {
+                self.transposed_product(op.operands[0], permutation).or_else(|| self.movement(op))
+            }
             K::Convolution(convolution) => self.convolution(op, convolution),
             _ => self.elementwise(op).or_else(|| self.movement(op)),
         };

@@ -2,12 +2,12 @@
 
 use tandem_ir::ElementType::{self, *};
 use tandem_ir::op::{Binary, Convolution, Dot, Window};
-use tandem_ir::{Op, ValueId};
+use tandem_ir::{Op, OpKind, ValueId};
 use tandem_kernels::elementwise::Primitive::{self, Add, Subtract};
 use tandem_kernels::product::{Left, MatVec, Matrices, PANEL_ROWS, Pack, panel_columns};
 use tandem_kernels::{Axis, Layout};
 
-use super::{Importer, others};
+use super::{Importer, LARGEST_COUNT, others};
 use crate::graph::{NodeId, Special, Strided};
 
 /// A product with no more multiplications than this is elementwise work and a sum, which fuse and can become native.
@@ -79,7 +79,21 @@ impl Importer<'_> {
         self.convert(result, elements[2])
     }
 
-    pub(super) fn dot_general(&mut self, op: &Op, dot: &Dot) -> Option<NodeId> {
+    /// A product that is only ever read with its two sides exchanged is computed that way. Gradients have many.
+    pub(super) fn transposed_product(&mut self, product: ValueId, permutation: &[usize]) -> Option<NodeId> {
+        let op = &self.module[self.module.producer(product)?];
+        let OpKind::DotGeneral(dot) = &op.kind else { return None };
+        let (batch, split) = (
+            dot.lhs_batching_dimensions.len(),
+            self.dims(op.operands[0]).len().checked_sub(dot.lhs_contracting_dimensions.len())?,
+        );
+        let exchanged = (0..batch).chain(split..permutation.len()).chain(batch..split);
+        let plain = op.operands.iter().all(|&operand| (1..=LARGEST_COUNT).contains(&self.ty(operand).count));
+        (plain && exchanged.eq(permutation.iter().copied()) && self.readers(product) == 1)
+            .then(|| self.dot_general(op, dot, true))?
+    }
+
+    pub(super) fn dot_general(&mut self, op: &Op, dot: &Dot, exchanged: bool) -> Option<NodeId> {
         let factor = |importer: &mut Self, x: NodeId, operand: ValueId, batch: &[usize], depth: &[usize]| {
             let view = importer.graph.strided(x, importer.dims(operand));
             let lines = others(view.axes.len(), &[batch, depth]);
@@ -89,7 +103,8 @@ impl Importer<'_> {
         let factors = |importer: &mut Self, a, b| {
             let left =
                 factor(importer, a, op.operands[0], &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions);
-            (left, factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions))
+            let right = factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions);
+if exchanged { (right, left) } else { (left, right) }
         };
         // A small complex product is one pass, and not four real products.
         let (a, b, result) = (self.values[op.operands[0]], self.values[op.operands[1]], self.ty(op.results[0]));

@@ -1,5 +1,6 @@
 //! `reduce`: a kernel for a sum and its kin, and for any other body a tree of elementwise steps.
 
+use tandem_ir::ElementType::{F32, F64, I32, I64};
 use tandem_ir::op::Binary;
 use tandem_ir::{Op, OpKind, RegionId};
 use tandem_kernels::elementwise::{self, Primitive};
@@ -7,7 +8,7 @@ use tandem_kernels::elementwise::{self, Primitive};
 use super::convert::working_type;
 use super::elementwise::binary_primitive;
 use super::{Importer, count, others};
-use crate::graph::{NodeId, Strided};
+use crate::graph::{NodeId, Strided, Ty};
 
 /// So few elements are combined from left to right.
 pub(super) const SHORT: usize = 9;
@@ -70,6 +71,11 @@ impl Importer<'_> {
         {
             return Some(vec![self.fold(primitive, inputs[0], starts[0], dims, dimensions)?]);
         }
+        if let (&[x, indices], &[dimension], true) = (&inputs[..], dimensions, length > SHORT)
+            && let Some(results) = self.arg_extreme(op, [x, indices], &starts, dimension)
+        {
+            return Some(results);
+        }
         let kept = others(dims.len(), &[dimensions]);
         let order = [&kept[..], &others(dims.len(), &[&kept])].concat();
         for input in &mut inputs {
@@ -77,6 +83,53 @@ impl Importer<'_> {
             *input = self.graph.view(&view);
         }
         self.reduce_rows(body, inputs, starts, results, length)
+    }
+
+    /// Whether the body is that of `argmax` or `argmin`, in which NaN wins and then the lower index.
+    fn extreme_of(&mut self, body: RegionId, types: [Ty; 2]) -> Option<Primitive> {
+        use Primitive::*;
+        let [a, i, b, j] = [0, 1, 0, 1].map(|at| self.graph.placeholder(Ty { count: 1, ..types[at] }));
+        let found = self.lanewise(body, &[a, i, b, j])?;
+        let (x, y, graph) = (self.widened(a)?, self.widened(b)?, &mut self.graph);
+        let matches = |&(_, pair): &(Primitive, [NodeId; 2])| {
+            let (beats, is_nan) = (graph.apply(Less, &pair), graph.apply(NotEqual, &[x, x]));
+            let (is_equal, is_earlier) = (graph.apply(Equal, &[x, y]), graph.apply(Less, &[i, j]));
+            let (wins, ties) = (graph.apply(Or, &[beats, is_nan]), graph.apply(And, &[is_equal, is_earlier]));
+            let stays = graph.apply(Or, &[wins, ties]);
+            found == [graph.apply(Select, &[wins, a, b]), graph.apply(Select, &[stays, i, j])]
+        };
+        [(Maximum, [y, x]), (Minimum, [x, y])].into_iter().find(matches).map(|(op, _)| op)
+    }
+
+    /// `argmax` or `argmin` as two plain reductions: the extreme, and then the first place that has it.
+    fn arg_extreme(
+        &mut self,
+        op: &Op,
+        [x, indices]: [NodeId; 2],
+        starts: &[NodeId],
+        dimension: usize,
+    ) -> Option<Vec<NodeId>> {
+        use Primitive::*;
+        let (dims, types) = (self.dims(op.operands[0]), [x, indices].map(|node| self.graph[node].ty));
+        let (element, index) = (working_type(types[0].element)?, types[1].element);
+        let plain = matches!((element, index), (F32 | F64 | I32 | I64, I32 | I64)) && self.readers(op.results[0]) == 0;
+        if !plain || indices != self.graph.iota(index, dims, dimension) || self.graph.known_bits(starts[1]) != Some(0) {
+            return None;
+        }
+        let (extreme, x, start) = (self.extreme_of(op.regions[0], types)?, self.widened(x)?, self.widened(starts[0])?);
+        (self.graph.known_bits(start)? == elementwise::identity(extreme, element).into()).then_some(())?;
+        let (shape, graph) =
+            ([count(&dims[..dimension]), dims[dimension], count(&dims[dimension + 1..])], &mut self.graph);
+        let best = graph.reduce(extreme, x, start, shape);
+        let mut spread = graph.strided(best, &[shape[0], 1, shape[2]]);
+        spread.axes[1].size = shape[1];
+        let spread = graph.view(&spread);
+        let tests = [graph.apply(Equal, &[x, spread]), graph.apply(NotEqual, &[x, x])];
+        let (has_it, nowhere) =
+            (graph.apply(Or, &tests), graph.scalar(index, elementwise::identity(Minimum, index).into()));
+        let places = graph.apply(Select, &[has_it, indices, nowhere]);
+        let first = graph.reduce(Minimum, places, nowhere, shape);
+        Some(vec![self.convert(best, types[0].element)?, first])
     }
 
     /// Reduces with a primitive that is [`Self::foldable`], one run of adjacent dimensions at a time.

@@ -10,6 +10,10 @@ use super::{Planner, Scope};
 use crate::graph::{NodeId, Op, Special};
 use crate::program::{Call, CellId, Instruction, Operand};
 
+/// From these counts, generated code is likely to win back the time that making it takes.
+const GENERATED: usize = 1 << 16;
+const GENERATED_IN_LOOPS: usize = 512;
+
 /// A formula in the making, with the node behind each of its operands.
 #[derive(Default)]
 struct Draft {
@@ -76,7 +80,8 @@ impl Planner {
 
     pub(super) fn map(&mut self, step: &Step, scope: &mut Scope) {
         let Draft { formula, loaded, written, .. } = self.draft(step);
-        let map = Map::new(&formula, self.graph.isa);
+        let is_large = formula.count >= if self.depth > 0 { GENERATED_IN_LOOPS } else { GENERATED };
+        let map = if is_large { Map::generated(&formula, self.graph.isa) } else { Map::new(&formula, self.graph.isa) };
         let mut operands: Vec<Operand> = loaded.iter().map(|&node| self.operand(node)).collect();
         let mut readers = FxHashMap::<CellId, usize>::default();
         operands.iter().for_each(|operand| *readers.entry(operand.cell).or_default() += 1);
@@ -140,7 +145,8 @@ impl Planner {
             Special::Take(window) => Box::new(Take { size, offsets: count(1), window }),
             Special::Put(window, op) => {
                 let combine = op.and_then(|op| op.function(ty.element, ty.element, isa));
-                Box::new(Put { size, offsets: count(0), window, combine })
+                let fold = op.and_then(|op| tandem_kernels::elementwise::fold(op, ty.element, isa));
+                Box::new(Put { size, offsets: count(0), window, combine, fold })
             }
             Special::Scan(op, dims) => Box::new(Scan::new(op, ty.element, dims, isa).expect("the importer checked")),
             Special::ArgSort { rows } => {

@@ -80,6 +80,9 @@ pub(super) fn function(op: Primitive, input: ElementType, output: ElementType, i
     use Primitive::*;
     Some(match (op, input, input.size(), output.size()) {
         (RoundToBf16, F32, ..) => vector!(isa, |a: f32| -> u32 { nearest_bf16(a) }),
+        (FlushToBf16, F32, ..) => {
+            vector!(isa, |a: f32| -> u32 { if a.abs() < f32::MIN_POSITIVE { 0 } else { nearest_bf16(a) } })
+        }
         (Decode, _, 1, _) => scalar!(|a: u8, index: u32| -> f64 { format(index).decode(a.into()) }),
         (Encode, F64, _, 1) => scalar!(|a: f64, index: u32| -> u8 { format(index).encode(a) as u8 }),
         (Encode, F64, _, 2) => scalar!(|a: f64, index: u32| -> u16 { format(index).encode(a) as u16 }),

@@ -22,12 +22,18 @@ pub struct Fold {
     pub total: RowFunction,
     /// Writes every prefix's total.
     pub(crate) running: RowFunction,
+    /// Combines the rows, in order, with the one row of the output.
+    pub(crate) columns: RowFunction,
+    /// Takes a count, offsets into a target, an update for each, and the target. Negative offsets are skipped.
+    pub(crate) scattered: unsafe fn(usize, *const i64, *const u8, *mut u8),
 }
 
 trait Closed: Lane<B = <Self as Lane>::A, C = (), Out = <Self as Lane>::A> {}
 impl<L: Lane<B = <L as Lane>::A, C = (), Out = <L as Lane>::A>> Closed for L {}
 
 for_each_isa!(fn totals<T: Closed>(rows: usize, length: usize, out: *mut u8, input: *const u8) = total);
+
+for_each_isa!(fn all_columns<T: Closed>(rows: usize, length: usize, out: *mut u8, input: *const u8) = columns);
 
 #[inline(always)]
 fn merge<L: Closed, const N: usize>(mut a: [L::A; N], b: [L::A; N]) -> [L::A; N] {
@@ -98,12 +104,57 @@ unsafe extern "C" fn running<L: Closed>(rows: usize, length: usize, out: *mut u8
     }
 }
 
+/// # Safety
+/// `input` holds the rows, and `out` one more.
+#[inline(always)]
+unsafe fn columns<L: Closed, const FMA: bool>(rows: usize, length: usize, out: *mut u8, input: *const u8) {
+    let (out, input, mut at) = (out.cast::<L::A>(), input.cast::<L::A>(), 0);
+    macro_rules! strips {
+        ($($width:literal)*) => {$(
+            while at + $width <= length {
+                // SAFETY: the strip ends at or before `length`.
+                unsafe {
+                    let mut sums = out.add(at).cast::<[L::A; $width]>().read();
+                    for row in 0..rows {
+                        sums = merge::<L, $width>(sums, input.add(row * length + at).cast::<[L::A; $width]>().read());
+                        black_box(());
+                    }
+                    out.add(at).cast::<[L::A; $width]>().write(sums);
+                }
+                at += $width;
+            }
+        )*};
+    }
+    strips!(32 8 2 1);
+}
+
+/// # Safety
+/// The target is valid at every offset that is not negative.
+unsafe fn scattered<L: Closed>(count: usize, offsets: *const i64, updates: *const u8, target: *mut u8) {
+    for at in 0..count {
+        // SAFETY: there is an offset and an update for each index.
+        unsafe {
+            if let Ok(offset) = usize::try_from(*offsets.add(at)) {
+                let place = target.cast::<L::A>().add(offset);
+                place.write(L::apply::<false>(*place, *updates.cast::<L::A>().add(at), ()));
+            }
+        }
+    }
+}
+
 pub fn fold(op: Primitive, element: ElementType, isa: Isa) -> Option<Fold> {
     macro_rules! with {
         ($T:ty, $combine:path) => {
-            lane!(Fold { total: totals::<Op>(isa), running: running::<Op> }, false, |a: $T, b: $T| -> $T {
-                $combine(a, b)
-            })
+            lane!(
+                Fold {
+                    total: totals::<Op>(isa),
+                    running: running::<Op>,
+                    columns: all_columns::<Op>(isa),
+                    scattered: scattered::<Op>
+                },
+                false,
+                |a: $T, b: $T| -> $T { $combine(a, b) }
+            )
         };
     }
     Some(match (op, element) {

@@ -23,6 +23,8 @@ pub enum Primitive {
     Convert,
     /// Rounds an `f32` to the nearest `bf16`, and keeps it as an `f32`.
     RoundToBf16,
+    /// The same, but whatever is subnormal or zero becomes +0, as on a TPU.
+    FlushToBf16,
     /// From or to `f64`. The second operand, a `u32`, is the float type's place in [`ElementType::ALL`].
     Encode,
     Decode,
@@ -122,7 +124,7 @@ impl Primitive {
         use Primitive::*;
         let per_byte = match self {
             Divide | Remainder if !input.is_float() => 600,
-            Divide | Sqrt | Convert => 35,
+            Divide | Sqrt | Convert | RoundToBf16 | FlushToBf16 => 35,
             Exp | Expm1 | Log | Log1p | Logistic | Tanh | Hypot => 110,
             Sin | Cos | Erf | ErfInv | Sinh | Cosh | Acosh | Atanh => 250,
             Remainder | RoundAway | Tan | Asin | Acos | Atan | Atan2 | Asinh => 2500,

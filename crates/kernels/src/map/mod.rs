@@ -1,6 +1,8 @@
 //! Fused elementwise work: a formula over strided operands, run one cache-sized tile at a time.
 
+mod fused;
 mod plan;
+mod registers;
 mod run;
 
 use smallvec::SmallVec;
@@ -71,6 +73,24 @@ impl Reducer {
 }
 
 impl Formula {
+    /// For each term, the first that has the same bits.
+    fn originals(&self) -> Vec<usize> {
+        let mut original = Vec::with_capacity(self.terms.len());
+        for (index, term) in self.terms.iter().enumerate() {
+            original.push(if let Source::Apply(Primitive::Copy, arguments) = &term.source {
+                original[arguments[0]]
+            } else {
+                index
+            });
+        }
+        original
+    }
+
+    /// The terms that are stored or reduced.
+    fn results(&self) -> impl Iterator<Item = usize> {
+        self.stores.iter().map(|store| store.term).chain(self.reduction.iter().map(|reduction| reduction.term))
+    }
+
     /// The type that selects the code of an `Apply`: see [`Primitive::function`].
     pub fn input_element(&self, op: Primitive, arguments: &[usize]) -> ElementType {
         self.terms[arguments[usize::from(op == Primitive::Select)]].element

@@ -44,6 +44,18 @@ impl Access {
 }
 
 impl Map {
+    /// The rows of the tile at `start` and their length, for at most `limit` elements.
+    #[inline(always)]
+    fn rows(&self, start: usize, limit: usize) -> (usize, usize) {
+        if self.row == self.plane {
+            return (1, limit);
+        }
+        match start % self.row {
+            0 if limit >= self.row => (limit / self.row, self.row),
+            column => (1, limit.min(self.row - column)),
+        }
+    }
+
     /// The indices of a task, and the first result of the reduction that they go to.
     #[inline(always)]
     fn span(&self, task: usize) -> (Range<usize>, Range<usize>) {
@@ -82,12 +94,13 @@ impl Map {
                 fill(totals, total.reducer.start.to_le_bytes().as_ptr(), total.size, results.len());
             }
 
-            let (mut start, mut row_end) = (span.start, self.row);
-            if start >= row_end {
-                row_end = (start + 1).next_multiple_of(self.row);
+            let (mut start, mut plane_end) = (span.start, self.plane);
+            if start >= plane_end {
+                plane_end = (start + 1).next_multiple_of(self.plane);
             }
             while start < span.end {
-                let count = self.tile.min(span.end.min(row_end) - start);
+                let (rows, length) = self.rows(start, self.tile.min(span.end.min(plane_end) - start));
+                let count = rows * length;
                 for access in &self.windows {
                     table.add(access.register).write(access.at(start, operands));
                 }
@@ -96,6 +109,8 @@ impl Map {
                     if let &Step::Call { function, out, arguments, repeats } = step {
                         let [a, b, c] = arguments.map(|index| register(index as usize));
                         function(count, register(out as usize), a, b, c, repeats as usize);
+                    } else if let (&Step::Stretch(offset), Some(code)) = (step, &self.code) {
+                        code.call(offset, table, rows, length);
                     } else if let (Step::Reduce { register: index }, Some(total)) = (step, &self.total) {
                         total.add(register(*index), start - span.start, count, totals);
                     } else {
@@ -103,8 +118,8 @@ impl Map {
                     }
                 }
                 start += count;
-                if start == row_end {
-                    row_end += self.row;
+                if start == plane_end {
+                    plane_end += self.plane;
                 }
             }
         }
@@ -133,7 +148,7 @@ impl Step {
                     let out = (*table.add(register)).cast::<u64>();
                     (0..count).for_each(|at| out.add(at).write((start + at) as u64));
                 }
-                Step::Call { .. } | Step::Reduce { .. } => {}
+                Step::Call { .. } | Step::Stretch(_) | Step::Reduce { .. } => {}
             }
         }
     }
@@ -154,7 +169,11 @@ impl Total {
             unsafe {
                 let out = totals.add((index * inner + column) * self.size);
                 let mut length = (if inner == 1 { segment - within } else { inner - column }).min(end - at);
-                if inner > 1 {
+                if inner > 1 && length == inner {
+                    let rows = (segment - within).min(end - at) / inner;
+                    (self.fold.columns)(rows, inner, out, tile);
+                    length = rows * inner;
+                } else if inner > 1 {
                     (self.combine)(length, out, out, tile, tile, 0);
                     column = 0;
                 } else if length == segment && end - at >= 2 * segment {

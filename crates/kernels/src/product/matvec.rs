@@ -14,6 +14,9 @@ pub struct MatVec {
     depth_stride: isize,
     /// The lines of a task, and the batches.
     block: [usize; 2],
+    /// The tasks across the lines, and in all.
+    across: usize,
+    tasks: usize,
     nanoseconds: usize,
     function: TaskFunction<Self>,
 }
@@ -32,7 +35,10 @@ impl MatVec {
         let bytes = matrices.batch.count() * lines * depth * size;
         let wanted = (TASK_NANOSECONDS * BYTES_PER_NANOSECOND).max(bytes / 64).div_ceil(depth * size);
         let block = [wanted.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 }), (wanted / lines).max(1)];
+        let across = lines.div_ceil(block[0]);
         Self {
+            across,
+            tasks: matrices.batch.count().div_ceil(block[1]) * across,
             batch: matrices.batch.clone(),
             lines,
             depth,
@@ -48,9 +54,9 @@ impl MatVec {
 impl Kernel for MatVec {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
-        let tasks = self.batch.count().div_ceil(self.block[1]) * self.lines.div_ceil(self.block[0]);
+
         // SAFETY: each task writes lines of its own.
-        context.for_each(tasks, self.nanoseconds, |task, _| unsafe { (self.function)(self, task, &operands) });
+        context.for_each(self.tasks, self.nanoseconds, |task, _| unsafe { (self.function)(self, task, &operands) });
     }
 
     fn nanoseconds(&self) -> usize {
@@ -61,8 +67,8 @@ impl Kernel for MatVec {
 impl VectorTask for MatVec {
     #[inline(always)]
     unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands) {
-        let across = self.lines.div_ceil(self.block[0]);
-        let (first_batch, first) = (task / across * self.block[1], task % across * self.block[0]);
+        let (group, part) = if self.across == 1 { (task, 0) } else { (task / self.across, task % self.across) };
+        let (first_batch, first) = (group * self.block[1], part * self.block[0]);
         let lines = self.block[0].min(self.lines - first);
         for batch in first_batch..(first_batch + self.block[1]).min(self.batch.count()) {
             // SAFETY: these are the task's lines of one matrix, with their vector and results.
@@ -138,8 +144,10 @@ impl MatVec {
     ) {
         // A wide matrix is read as a few streams at a time, which the prefetcher can follow.
         let step = if lines <= 8 * V::LANES { self.depth } else { 8 };
-        for start in (0..self.depth).step_by(step) {
-            let (span, mut line) = (start..(start + step).min(self.depth), 0);
+        let mut span = 0..0;
+        while span.end < self.depth {
+            let (start, mut line) = (span.end, 0);
+            span = start..(start + step).min(self.depth);
             // SAFETY: each pass stays below `lines`, and `k` below the depth.
             unsafe {
                 macro_rules! passes {

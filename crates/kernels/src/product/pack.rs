@@ -42,12 +42,37 @@ impl Pack {
                 if adjacent {
                     (0..length).for_each(|at| to.add(done + at).write(*source(at).wrapping_offset(offsets[0]).cast()));
                 } else {
-                    (0..length)
+                    let turned = if stride == 1 && size_of::<T>() == 4 { length / 4 * 4 } else { 0 };
+                    for at in (0..turned).step_by(4) {
+                        // The last four lines overlap those before, if the width is no multiple of four.
+                        for line in (0..WIDTH.div_ceil(4)).map(|group| (4 * group).min(WIDTH - 4)) {
+                            let square =
+                                std::array::from_fn(|row| *source(at).wrapping_offset(offsets[line + row]).cast());
+                            for (step, column) in transposed(square).into_iter().enumerate() {
+                                to.add(done + at + step).cast::<u32>().add(line).cast::<[u32; 4]>().write(column);
+                            }
+                        }
+                    }
+                    (turned..length)
                         .for_each(|at| to.add(done + at).write(offsets.map(|line| *source(at).wrapping_offset(line))));
                 }
             }
         });
     }
+}
+
+#[inline(always)]
+fn transposed(rows: [[u32; 4]; 4]) -> [[u32; 4]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the baseline has SSE, and both types are the same 64 plain bytes.
+    return unsafe {
+        use std::arch::x86_64::{__m128, _MM_TRANSPOSE4_PS};
+        let [mut a, mut b, mut c, mut d] = std::mem::transmute::<[[u32; 4]; 4], [__m128; 4]>(rows);
+        _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+        std::mem::transmute::<[__m128; 4], [[u32; 4]; 4]>([a, b, c, d])
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::array::from_fn(|column| rows.map(|row| row[column]))
 }
 
 impl Kernel for Pack {
