@@ -32,22 +32,25 @@ impl Importer<'_> {
             let types: Vec<_> = first.iter().map(|&node| self.graph[node].ty).collect();
 
             self.graph.open(false);
-            let parameters = types.iter().map(|&ty| self.graph.parameter(ty)).collect();
-            self.restore(&changing, parameters, &mut state);
+            let parameters: Vec<_> = types.iter().map(|&ty| self.graph.parameter(ty)).collect();
+            self.restore(&changing, &parameters, &mut state);
             self.bind(&body.arguments, &state);
             self.pass(id, &body.arguments, &condition.arguments);
             self.ops(op.regions[0])?;
             let predicate = self.selector(id, condition.results[0]);
             let condition = self.graph.close(&[predicate]);
 
+            // The body may read nothing that the condition made.
             self.graph.open(false);
+            self.restore(&changing, &parameters, &mut state);
+            self.bind(&body.arguments, &state);
             self.ops(op.regions[1])?;
             changing.iter().for_each(|&(at, _)| state[at] = self.coerced(id, body.results[at], body.arguments[at]));
             let next = self.flattened(&changing, &state);
             let body = self.graph.close(&next);
 
             let last = self.graph.ordered(Op::Loop { condition, body }, &first, &types);
-            self.restore(&changing, last, &mut state);
+            self.restore(&changing, &last, &mut state);
         }
         self.bind(&body.arguments, &state);
         self.pass(id, &body.arguments, &op.results);
@@ -76,8 +79,7 @@ impl Importer<'_> {
         places.iter().flat_map(nodes).collect()
     }
 
-    fn restore(&mut self, places: &[(usize, bool)], carried: Vec<NodeId>, state: &mut [NodeId]) {
-        let mut rest = &carried[..];
+    fn restore(&mut self, places: &[(usize, bool)], mut rest: &[NodeId], state: &mut [NodeId]) {
         for &(at, in_parts) in places {
             let own;
             (own, rest) = rest.split_at(if in_parts { 2 } else { 1 });

@@ -103,8 +103,9 @@ impl Importer<'_> {
         let factors = |importer: &mut Self, a, b| {
             let left =
                 factor(importer, a, op.operands[0], &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions);
-            let right = factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions);
-if exchanged { (right, left) } else { (left, right) }
+            let right =
+                factor(importer, b, op.operands[1], &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions);
+            if exchanged { (right, left) } else { (left, right) }
         };
         // A small complex product is one pass, and not four real products.
         let (a, b, result) = (self.values[op.operands[0]], self.values[op.operands[1]], self.ty(op.results[0]));

@@ -26,7 +26,7 @@ macro_rules! precision {
 
         /// The constant term comes first.
         #[inline(always)]
-        pub(super) fn polynomial<const FMA: bool, const N: usize>(x: $T, coefficients: [$T; N]) -> $T {
+        pub fn polynomial<const FMA: bool, const N: usize>(x: $T, coefficients: [$T; N]) -> $T {
             let (mut sum, mut at) = (coefficients[N - 1], N - 1);
             while at > 0 {
                 at -= 1;
@@ -96,7 +96,7 @@ macro_rules! precision {
         }
 
         #[inline(always)]
-        pub(super) fn log<const FMA: bool>(x: $T) -> $T {
+        pub fn log<const FMA: bool>(x: $T) -> $T {
             log_edges(x, log_plus::<FMA>(x, -0.0))
         }
 
@@ -235,7 +235,7 @@ mod double {
     }
 }
 
-/// The polynomials here and in `erf_inv` are least-squares fits at Chebyshev points.
+/// The polynomials are least-squares fits at Chebyshev points.
 #[inline(always)]
 fn erf<const FMA: bool>(x: f32) -> f32 {
     use single::{at_most, exp, fma, polynomial};
@@ -245,25 +245,6 @@ fn erf<const FMA: bool>(x: f32) -> f32 {
     let near = fma::<FMA>(x, polynomial::<FMA, _>(x * x, NEAR), x);
     let far = 1.0 - exp::<FMA>(polynomial::<FMA, _>(at_most(x.abs(), 4.0) - 1.0, LOG_ERFC));
     if x.abs() < 1.0 { near } else { far.copysign(x) }
-}
-
-/// A polynomial in w = -log(1 - x²), or in its root for the tails, as M. Giles proposed.
-#[inline(always)]
-pub(super) fn erf_inv<const FMA: bool>(x: f32) -> f32 {
-    use single::{log, polynomial};
-    #[rustfmt::skip]
-    const CENTRE: [f32; 10] = [
-        1.5014094, 0.2466403, -0.0041775, -0.0012527597, 0.00021841053, -4.953298e-6, -3.476942e-6, 4.640617e-7,
-        2.4252822e-8, -8.643e-9,
-    ];
-    #[rustfmt::skip]
-    const TAILS: [f32; 10] = [
-        2.8329768, 1.0016751, 0.009445347, -0.0076398007, 0.005684607, -0.0035859875, 0.0014934855, -7.737632e-5,
-        -0.0003173538, 0.00012895449,
-    ];
-    let w = -log::<FMA>(if FMA { x.mul_add(-x, 1.0) } else { (1.0 - x) * (1.0 + x) });
-    let (centre, tails) = (polynomial::<FMA, _>(w - 2.5, CENTRE), polynomial::<FMA, _>(w.sqrt() - 3.0, TAILS));
-    x * if w < 5.0 { centre } else { tails }
 }
 
 /// Sine, or cosine, of an `f32` below [`WAVE_LIMIT`], worked out in `f64`.
@@ -341,7 +322,7 @@ pub(super) fn function(op: Primitive, element: ElementType, isa: Isa) -> Option<
         (Primitive::Sin, F32) => Some(periodic::<Wave<false>>(isa)),
         (Primitive::Cos, F32) => Some(periodic::<Wave<true>>(isa)),
         (Primitive::Erf, F32) => Some(vector!(isa, |x: f32| -> f32 { erf::<FMA>(x) })),
-        (Primitive::ErfInv, F32) => Some(vector!(isa, |x: f32| -> f32 { erf_inv::<FMA>(x) })),
+        (Primitive::ErfInv, F32) => Some(super::erf_inv::function(isa)),
         (_, F32) => single::function(op, isa),
         (_, F64) => double::function(op, isa),
         _ => None,

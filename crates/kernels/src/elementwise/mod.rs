@@ -3,6 +3,7 @@
 mod arithmetic;
 mod complex;
 mod convert;
+mod erf_inv;
 mod fold;
 mod lanes;
 mod math;

@@ -13,7 +13,7 @@ fn erf_inv(x: f64) -> f64 {
         return if size == 0.0 { x } else { if tail == 0.0 { x * f64::INFINITY } else { f64::NAN } };
     }
     let mut root = match tail {
-        1e-6.. => f64::from(super::math::erf_inv::<false>(size as f32)),
+        1e-6.. => f64::from(super::erf_inv::of_scalar(size as f32)),
         _ => (-tail.ln() - 0.5 * (-tail.ln() * std::f64::consts::PI).ln()).sqrt(),
     };
     for _ in 0..5 {
