@@ -38,6 +38,9 @@ def test_python_functions_run_on_the_host():
 
 
 def test_a_function_with_its_own_cluster():
-    f = tandem.function(lambda x: tf.compat.v1.tpu.rewrite(tf.square, [x])[0] + 1)
+    @tandem.function
+    def f(x):
+        return tf.compat.v1.tpu.rewrite(tf.square, [x])[0] + 1
+
     np.testing.assert_allclose(f(X), X * X + 1)
     assert list(f.split(X).files) == ["split.mlir"]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.distribute import tpu_util
 from tensorflow.python.ops import script_ops
 
 from tandem import _native
@@ -21,6 +22,13 @@ from tandem._staging import Compiled, HostFunction, Invocation, Options, Staged
 
 def _is_array(leaf: object) -> bool:
     return isinstance(leaf, tf.Tensor | np.ndarray | np.generic)
+
+
+def _on_host(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Outside a TPU program, as in the first trace, TensorFlow would warn that the mark means nothing."""
+    if tpu_util.enclosing_tpu_context() is None:
+        return f(*args, **kwargs)
+    return tf.compat.v1.tpu.outside_compilation(f, *args, **kwargs)
 
 
 def _python_function(token: str) -> HostFunction:
@@ -101,7 +109,7 @@ class Traced(Staged):
             positional, named = tf.nest.pack_sequence_as((args, kwargs), filled)
             return self._function(*positional, **named)
 
-        marking = tensorflow_host.set(tf.compat.v1.tpu.outside_compilation)
+        marking = tensorflow_host.set(_on_host)
         try:
             plain = self._function.get_concrete_function(*args, **kwargs)
             if plain not in self._cache:
