@@ -1,0 +1,39 @@
+"""Runs the StableHLO suite. A file may fail only if upstream disables it or `docs/stablehlo.md` names it.
+
+python .ci/suite.py --tandem target/release/tandem ../shared/suites/stablehlo/cases.tar.xz
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+CAUSES = Path(__file__).resolve().parents[1] / "docs/stablehlo.md"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("archive", type=Path)
+    parser.add_argument("--tandem", required=True)
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(options.archive) as archive:
+        archive.extractall(folder, filter="data")
+        files = sorted(Path(folder).rglob("*.mlir"))
+        done = subprocess.run([options.tandem, "test", *files], capture_output=True, text=True, check=False)
+        failed = [Path(name) for name in re.findall(r"^FAILED (\S+\.mlir):", done.stderr, re.MULTILINE)]
+        enabled = [file.stem for file in failed if "RUN-DISABLED" not in file.read_text()]
+    if done.stdout != f"{len(files) - len(failed)} passed, {len(failed)} failed\n":
+        sys.exit(f"tandem test exited with {done.returncode}:\n{done.stdout}{done.stderr[-2000:]}")
+    print(f"of {len(files)} files, {len(enabled)} fail beside {len(failed) - len(enabled)} that upstream disables")
+    if unexplained := [name for name in enabled if name not in CAUSES.read_text()]:
+        sys.exit(f"{CAUSES.name} gives no cause for {', '.join(unexplained)}")
+
+
+if __name__ == "__main__":
+    main()
