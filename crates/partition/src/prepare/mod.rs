@@ -2,6 +2,7 @@
 
 mod aliases;
 mod divisors;
+mod empties;
 mod inline;
 mod invariants;
 mod prune;
@@ -46,6 +47,7 @@ pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
     for &cluster in &clusters {
         let body = module[cluster].regions[0];
         invariants::forward(module, body, &mut aliases, &mut copies);
+        empties::replace(module, body, &mut aliases);
         aliases.apply(module, body);
         divisors::fold(module, body, &mut safe_divisions);
     }

@@ -79,3 +79,16 @@ func.func @main(%x: tensor<16xf32>, %n: tensor<i32>) -> tensor<16xf32> {
 //> line 11: only the host can run it
 //> line 13: exact and cheap, so computed instead of sent
 //> loop 6: i32 on host
+
+// -----
+// A tensor without elements never crosses.
+func.func @main(%x: tensor<0xf32>) -> tensor<0xf32> {
+  %a = stablehlo.tanh %x : tensor<0xf32>
+  %b = "tandem.host_call"(%a) <{name = "cb0", has_effect = true}> : (tensor<0xf32>) -> tensor<0xf32>
+  %c = stablehlo.cosine %b : tensor<0xf32>
+  return %c : tensor<0xf32>
+}
+//> LAUNCH _func()
+//> cb0
+//> JOIN (0xf32)
+//> line 4: only the host can run it
