@@ -78,8 +78,9 @@ impl Survey {
     }
 
     /// What is inside an op, not counting the op itself.
+    #[inline]
     pub fn inside(&mut self, module: &Module, op: OpId) -> Result<Contents> {
-        self.below(module, op, 0)
+        if holds_nothing(module, op) { Ok(Contents::default()) } else { self.below(module, op, 0) }
     }
 
     fn below(&mut self, module: &Module, op: OpId, depth: usize) -> Result<Contents> {
@@ -124,10 +125,19 @@ impl Survey {
                 order: Order::of(&op.kind, traits),
                 size: 1,
             });
-            contents.add(self.below(module, id, depth)?);
+            if !holds_nothing(module, id) {
+                contents.add(self.below(module, id, depth)?);
+            }
         }
         Ok(contents)
     }
+}
+
+/// A quick test that most ops pass.
+#[inline]
+fn holds_nothing(module: &Module, op: OpId) -> bool {
+    let may_name = matches!(module[op].kind, OpKind::CustomCall(_) | OpKind::Opaque(_)) && module.functions().len() > 1;
+    module[op].regions.is_empty() && module[op].kind.callee().is_none() && !may_name
 }
 
 /// Visits the name of each function of the module that an op calls or mentions.

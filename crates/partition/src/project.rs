@@ -72,7 +72,9 @@ impl Projector<'_> {
     }
 
     fn mapped(&self, values: &[ValueId]) -> Values {
-        values.iter().map(|&value| self.map[value]).collect()
+        let mut mapped = Values::from_slice(values);
+        mapped.iter_mut().for_each(|value| *value = self.map[*value]);
+        mapped
     }
 
     /// Makes an op whose results stand for `results`.
@@ -165,6 +167,7 @@ impl Projector<'_> {
         let (plan, schedule) = (self.plan, self.schedule);
         let owner = plan.nest.blocks[region].owner;
         let at = plan.module[owner].location;
+        ops.reserve(schedule[region].len());
         for step in schedule[region].iter() {
             match step {
                 &Step::Run(op, sides) if sides.has(self.side) => {

@@ -42,7 +42,7 @@ pub struct Placement {
     pub order: SecondaryMap<OpId, Order>,
     /// Why an op is bound to the host, unless that is because of its mark.
     pub reasons: FxHashMap<OpId, Reason>,
-    /// What the regions of a bound op read from outside, if anything.
+    /// For a bound op whose regions read values from outside: its operands, then those.
     pub captures: FxHashMap<OpId, Vec<ValueId>>,
     /// Values whose type keeps them on one side.
     pub confined: FxHashMap<ValueId, Side>,
@@ -51,9 +51,10 @@ pub struct Placement {
 
 impl Placement {
     /// All that an op which is not shared reads.
-    pub fn inputs<'a>(&'a self, module: &'a Module, op: OpId) -> impl Iterator<Item = ValueId> + 'a {
-        let captures = if module[op].regions.is_empty() { None } else { self.captures.get(&op) };
-        module[op].operands.iter().chain(captures.into_iter().flatten()).copied()
+    #[inline]
+    pub fn inputs<'a>(&'a self, module: &'a Module, op: OpId) -> &'a [ValueId] {
+        let with_captures = if module[op].regions.is_empty() { None } else { self.captures.get(&op) };
+        with_captures.map_or(&module[op].operands, Vec::as_slice)
     }
 }
 
@@ -260,7 +261,7 @@ impl Placer<'_> {
             if self.placement.roles[op] == Role::Shared {
                 module[op].regions.iter().for_each(|&inner| self.record_captures(inner));
             } else if let captures @ [_, ..] = &module.captures(&module[op].regions)[..] {
-                self.placement.captures.insert(op, captures.to_vec());
+                self.placement.captures.insert(op, [&module[op].operands, captures].concat());
             }
         }
     }

@@ -16,8 +16,9 @@ use crate::flow::Flow;
 const REACH: usize = 6;
 
 pub fn fold(module: &mut Module, region: RegionId, safe: &mut EntitySet<OpId>) {
-    let mut ops = Vec::with_capacity(module[region].ops.len());
-    for op in std::mem::take(&mut module[region].ops) {
+    let mut constants = Vec::new();
+    for at in 0..module[region].ops.len() {
+        let op = module[region].ops[at];
         if Flow::of(module, op).is_some() {
             module[op].regions.clone().into_iter().for_each(|inner| fold(module, inner, safe));
         } else if module.traits(op).exactness == Exactness::Division {
@@ -25,15 +26,14 @@ pub fn fold(module: &mut Module, region: RegionId, safe: &mut EntitySet<OpId>) {
                 let (ty, location) = (literal.ty.clone(), module[op].location);
                 let constant = module.new_op(OpKind::Constant(Arc::new(literal)), &[], [ty], &[], location);
                 module[op].operands[1] = module[constant].results[0];
-                ops.push(constant);
+                constants.push(constant);
             }
             if module.constant(module[op].operands[1]).is_some_and(|literal| is_safe(&literal.data)) {
                 safe.insert(op);
             }
         }
-        ops.push(op);
     }
-    module[region].ops = ops;
+    module[region].ops.splice(..0, constants);
 }
 
 fn is_safe(divisor: &Tensor) -> bool {

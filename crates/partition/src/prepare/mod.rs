@@ -36,10 +36,10 @@ pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
         }
     }
 
-    let mut aliases = Aliases::default();
+    let (mut aliases, mut inside) = (Aliases::default(), EntitySet::new());
     let uses = count_uses(module)?;
     for (&cluster, mixed) in clusters.iter().zip(mixed) {
-        let captured = isolate(module, cluster, &mut aliases);
+        let captured = isolate(module, cluster, &mut inside, &mut aliases);
         inline::inline(module, cluster, mixed, &uses, survey, &mut aliases)?;
         captured.into_iter().for_each(|value| aliases.forget(value));
     }
@@ -90,10 +90,12 @@ fn count_uses(module: &Module) -> Result<FxHashMap<Symbol, usize>> {
 
 /// Gives a cluster its own copy of each constant that it captures, and an argument for each other value.
 /// Returns the captured values, which are aliased to those.
-fn isolate(module: &mut Module, cluster: OpId, aliases: &mut Aliases) -> Vec<ValueId> {
+fn isolate(module: &mut Module, cluster: OpId, inside: &mut EntitySet<ValueId>, aliases: &mut Aliases) -> Vec<ValueId> {
     let body = module[cluster].regions[0];
-    let mut captured = module.captures(&[body]);
+    let mut captured = Vec::new();
+    find_captures(module, body, inside, &mut captured);
     captured.sort_unstable();
+    captured.dedup();
     let mut constants = Vec::new();
     for &outer in &captured {
         let inner = match module.producer(outer).filter(|_| module.constant(outer).is_some()) {
@@ -111,4 +113,15 @@ fn isolate(module: &mut Module, cluster: OpId, aliases: &mut Aliases) -> Vec<Val
     }
     module[body].ops.splice(..0, constants);
     captured
+}
+
+/// Like [`Module::captures`] for regions as large as a program. `inside` gathers the values that clusters define.
+fn find_captures(module: &Module, region: RegionId, inside: &mut EntitySet<ValueId>, captured: &mut Vec<ValueId>) {
+    module[region].arguments.iter().for_each(|&argument| _ = inside.insert(argument));
+    for &op in &module[region].ops {
+        captured.extend(module[op].operands.iter().filter(|&&operand| !inside.contains(operand)));
+        module[op].regions.iter().for_each(|&inner| find_captures(module, inner, inside, captured));
+        module[op].results.iter().for_each(|&result| _ = inside.insert(result));
+    }
+    captured.extend(module[region].results.iter().filter(|&&result| !inside.contains(result)));
 }

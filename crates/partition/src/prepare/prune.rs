@@ -6,7 +6,8 @@ use crate::contents::Survey;
 use crate::flow::{Flow, Nest, Slot, predicate, yields};
 
 pub fn prune(module: &mut Module, clusters: &[OpId], nest: &Nest, survey: &mut Survey) -> Result<()> {
-    let mut live = Liveness::default();
+    let (ops, values) = (EntitySet::with_capacity(module.op_count()), EntitySet::with_capacity(module.value_count()));
+    let mut live = Liveness { ops, values, pending: Vec::new() };
     for &cluster in clusters {
         let body = module[cluster].regions[0];
         live.keep_effects(module, body, survey)?;
@@ -19,7 +20,6 @@ pub fn prune(module: &mut Module, clusters: &[OpId], nest: &Nest, survey: &mut S
     Ok(())
 }
 
-#[derive(Default)]
 struct Liveness {
     ops: EntitySet<OpId>,
     values: EntitySet<ValueId>,
@@ -54,7 +54,7 @@ impl Liveness {
         match Flow::of(module, op) {
             Some(Flow::Shards { body }) => self.pending.extend(module[op].operands.iter().chain(&module[body].results)),
             Some(_) => self.pending.extend(predicate(module, op)),
-            None if module[op].regions.is_empty() => self.pending.extend(&module[op].operands),
+            None if module[op].regions.is_empty() => self.pending.extend_from_slice(&module[op].operands),
             None => self.pending.extend(module.inputs(op)),
         }
     }

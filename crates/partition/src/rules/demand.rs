@@ -40,6 +40,7 @@ pub fn spread(plan: &mut Plan) -> Result<()> {
     let mut demand = Demand::default();
     demand.runs.resize(plan.module.op_count());
     demand.has.resize(plan.module.value_count());
+    demand.transfers.resize(plan.module.value_count());
     let mut spreader = Spreader::new(plan, demand);
     for &cluster in &plan.clusters {
         let body = plan.module[cluster].regions[0];
@@ -109,6 +110,7 @@ impl<'a> Spreader<'a> {
         }
     }
 
+    #[inline]
     fn want(&mut self, value: ValueId, side: Side, reader: OpId) {
         if self.demand.has[value].insert(side) {
             self.pending.push(Want { value, side, reader });
@@ -121,11 +123,11 @@ impl<'a> Spreader<'a> {
             return;
         }
         let block = nest.blocks[nest.block_of[op]];
-        if block.depth > 0 {
+        if block.depth > 0 && !self.demand.runs[block.owner].has(side) {
             self.run(block.owner, side);
         }
         let Some(flow) = self.plan.shared(op) else {
-            return placement.inputs(module, op).for_each(|input| self.want(input, side, op));
+            return placement.inputs(module, op).iter().for_each(|&input| self.want(input, side, op));
         };
         let Some(predicate) = predicate(module, op) else { return };
         if side == Side::Host {

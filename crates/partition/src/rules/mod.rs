@@ -58,8 +58,9 @@ impl Plan {
     }
 
     /// The control flow of an op that is shared.
+    #[inline]
     pub fn shared(&self, op: OpId) -> Option<Flow> {
-        Flow::of(&self.module, op).filter(|_| self.placement.roles[op] == Role::Shared)
+        if self.placement.roles[op] == Role::Shared { Flow::of(&self.module, op) } else { None }
     }
 
     /// The side that returns one of a cluster's results.

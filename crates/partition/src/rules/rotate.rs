@@ -13,19 +13,21 @@ pub fn rotate(plan: &mut Plan) {
 }
 
 fn visit(plan: &mut Plan, region: RegionId) {
-    let mut ops = Vec::with_capacity(plan.module[region].ops.len());
-    for op in std::mem::take(&mut plan.module[region].ops) {
-        if let Some(flow) = plan.shared(op) {
-            plan.module[op].regions.clone().into_iter().for_each(|inner| visit(plan, inner));
-            if let Flow::Loop { condition, body } = flow
-                && pays(plan, condition, body)
-            {
-                turn(plan, op, condition, body, &mut ops);
-            }
+    // What takes the place of the first `replaced` ops.
+    let (mut ops, mut replaced) = (Vec::new(), 0);
+    for at in 0..plan.module[region].ops.len() {
+        let op = plan.module[region].ops[at];
+        let Some(flow) = plan.shared(op) else { continue };
+        plan.module[op].regions.clone().into_iter().for_each(|inner| visit(plan, inner));
+        if let Flow::Loop { condition, body } = flow
+            && pays(plan, condition, body)
+        {
+            ops.extend(&plan.module[region].ops[replaced..at]);
+            replaced = at;
+            turn(plan, op, condition, body, &mut ops);
         }
-        ops.push(op);
     }
-    plan.module[region].ops = ops;
+    plan.module[region].ops.splice(..replaced, ops);
 }
 
 fn pays(plan: &Plan, condition: RegionId, body: RegionId) -> bool {

@@ -44,7 +44,7 @@ impl Reads {
                     plan.operands(op, flow, Side::Host).into_iter().for_each(|value| self.read(plan, value));
                     module[op].regions.iter().for_each(|&inner| self.visit(plan, inner));
                 }
-                None => plan.placement.inputs(module, op).for_each(|value| self.read(plan, value)),
+                None => plan.placement.inputs(module, op).iter().for_each(|&value| self.read(plan, value)),
             }
         }
         let block = plan.nest.blocks[region];

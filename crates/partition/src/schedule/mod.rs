@@ -38,7 +38,7 @@ pub type Schedule = SecondaryMap<RegionId, Vec<Step>>;
 
 pub fn schedule(plan: &Plan) -> Schedule {
     let (sources, needs, schedule) = (SecondaryMap::new(), Vec::new(), Schedule::new());
-    let mut scheduler = Scheduler { plan, sources, needs, schedule, channels: 0 };
+    let mut scheduler = Scheduler { plan, sources, needs, spare: Vec::new(), schedule, channels: 0 };
     scheduler.sources.resize(plan.module.value_count());
     for body in plan.bodies() {
         scheduler.channels = 0;
@@ -91,6 +91,8 @@ struct Scheduler<'a> {
     sources: SecondaryMap<ValueId, [Option<Source>; 2]>,
     /// For each block being drafted, and each side: the nodes that its current op waits for, with all that it holds.
     needs: Vec<[Vec<u32>; 2]>,
+    /// Empty drafts, kept for their memory.
+    spare: Vec<Draft>,
     schedule: Schedule,
     channels: usize,
 }
@@ -103,7 +105,7 @@ impl Scheduler<'_> {
         if self.needs.len() <= depth {
             self.needs.push(Default::default());
         }
-        let mut draft = Draft::default();
+        let mut draft = self.spare.pop().unwrap_or_default();
         for &value in sunk.get(&region).into_iter().flatten() {
             self.need(value, Side::Device);
             self.transfer(&mut draft, depth, value, Side::Host, None);
@@ -129,7 +131,9 @@ impl Scheduler<'_> {
         };
         keys::name(&mut steps, &mut self.channels);
         self.schedule[region] = steps;
-        Summary { has_messages: draft.summary.has_messages || draft.has_transfers, ..draft.summary }
+        let summary = Summary { has_messages: draft.summary.has_messages || draft.has_transfers, ..draft.summary };
+        self.spare.push(draft.cleared());
+        summary
     }
 
     fn need(&mut self, value: ValueId, side: Side) {
@@ -157,7 +161,7 @@ impl Scheduler<'_> {
             }
             None => {
                 for side in sides.iter() {
-                    placement.inputs(module, op).for_each(|value| self.need(value, side));
+                    placement.inputs(module, op).iter().for_each(|&value| self.need(value, side));
                     held.order[side as usize] = placement.order[op];
                 }
             }
@@ -284,6 +288,14 @@ impl Scheduler<'_> {
         };
         let cause = cause.expect("a value crosses for a reader, and to the device only from an op");
         Step::Message(Box::new(Message { key: Symbol::default(), to, values, purpose, cause, steers: false }))
+    }
+}
+
+impl Draft {
+    fn cleared(mut self) -> Self {
+        self.graph.clear();
+        self.items.clear();
+        Self { graph: self.graph, items: self.items, ..Self::default() }
     }
 }
 

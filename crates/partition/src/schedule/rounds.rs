@@ -60,6 +60,12 @@ const REPLY: Work = Work::Transfer(Side::Device);
 const REQUEST: Work = Work::Transfer(Side::Host);
 
 impl Graph {
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.edges.clear();
+        self.before_join.clear();
+    }
+
     pub fn add(&mut self, work: Work, waits_for: impl IntoIterator<Item = u32>) -> u32 {
         let start = self.edges.len();
         self.edges.extend(waits_for);
