@@ -1,6 +1,6 @@
 //! The control flow that a split can reach into, and how its blocks nest.
 
-use tandem_ir::{Definition, EntityRef, Module, OpId, OpKind, RegionId, SecondaryMap, ValueId};
+use tandem_ir::{Definition, EntityRef, EntitySet, Module, OpId, OpKind, RegionId, SecondaryMap, ValueId};
 
 /// An op whose regions may hold work of both sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +80,15 @@ pub struct Block {
 pub struct Nest {
     pub block_of: SecondaryMap<OpId, RegionId>,
     pub blocks: SecondaryMap<RegionId, Block>,
+    /// The ops with regions. Asking this is quicker than reading an op, which is seldom in the cache.
+    pub holders: EntitySet<OpId>,
 }
 
 impl Nest {
     pub fn new(module: &Module, clusters: &[OpId]) -> Self {
         let blocks = SecondaryMap::with_default(Block { owner: OpId::new(0), depth: 0, loops: 0 });
-        let mut nest = Self { block_of: SecondaryMap::with_default(RegionId::new(0)), blocks };
+        let mut nest =
+            Self { block_of: SecondaryMap::with_default(RegionId::new(0)), blocks, holders: EntitySet::new() };
         nest.block_of.resize(module.op_count());
         for &owner in clusters {
             nest.enter(module, module[owner].regions[0], Block { owner, depth: 0, loops: 0 });
@@ -97,12 +100,20 @@ impl Nest {
         self.blocks[region] = block;
         for &op in &module[region].ops {
             self.block_of[op] = region;
+            if !module[op].regions.is_empty() {
+                self.holders.insert(op);
+            }
             if let Some(flow) = Flow::of(module, op) {
                 let loops = block.loops + u32::from(matches!(flow, Flow::Loop { .. }));
                 let inner = Block { owner: op, depth: block.depth + 1, loops };
                 module[op].regions.iter().for_each(|&region| self.enter(module, region, inner));
             }
         }
+    }
+
+    #[inline]
+    pub fn flow(&self, module: &Module, op: OpId) -> Option<Flow> {
+        if self.holders.contains(op) { Flow::of(module, op) } else { None }
     }
 
     /// The block that defines a value.

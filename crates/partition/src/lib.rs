@@ -56,7 +56,7 @@ pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let mut survey = contents::Survey::new(options.refusal);
     let prepared = prepare::prepare(&mut module, &mut survey)?;
     let placement = place::place(&module, &prepared, &mut survey, options)?;
-    let mut plan = rules::apply(module, prepared.clusters, placement, options.optimize)?;
+    let mut plan = rules::apply(module, prepared, placement, options.optimize)?;
     let schedule = schedule::schedule(&plan);
     let (ops, notes) = (plan.module.op_count(), std::mem::take(&mut plan.placement.notes));
     let half = |side| project::project(&plan, &schedule, side);

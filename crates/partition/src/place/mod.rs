@@ -234,7 +234,7 @@ impl Placer<'_> {
                 Role::Free(Exact::Constant) => Sides::NEITHER,
                 Role::Free(_) | Role::Shared => module[op].mark.map_or(Sides::NEITHER, Sides::of),
             };
-            if Flow::of(module, op).is_some() {
+            if self.prepared.nest.flow(module, op).is_some() {
                 let side = module[op].mark.unwrap_or(Side::Device);
                 for &inner in &module[op].regions {
                     let (inner_sides, inner_order) = self.group_region(inner);
@@ -256,8 +256,8 @@ impl Placer<'_> {
     }
 
     fn record_captures(&mut self, region: RegionId) {
-        let module = self.module;
-        for &op in module[region].ops.iter().filter(|&&op| !module[op].regions.is_empty()) {
+        let (module, nest) = (self.module, &self.prepared.nest);
+        for &op in module[region].ops.iter().filter(|&&op| nest.holders.contains(op)) {
             if self.placement.roles[op] == Role::Shared {
                 module[op].regions.iter().for_each(|&inner| self.record_captures(inner));
             } else if let captures @ [_, ..] = &module.captures(&module[op].regions)[..] {

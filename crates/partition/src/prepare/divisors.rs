@@ -3,45 +3,18 @@
 //! JAX guards its divisors, as in `select(n == 0, 1, n)`. A guard on a constant is folded away here, so that whoever
 //! checks the split sees the constant itself.
 
-use std::sync::Arc;
-
 use tandem_ir::op::Direction;
-use tandem_ir::{
-    ElementClass, ElementType, EntitySet, Exactness, Literal, Module, OpId, OpKind, RegionId, Tensor, ValueId,
-};
-
-use crate::flow::Flow;
+use tandem_ir::{ElementClass, ElementType, Literal, Module, OpKind, Tensor, ValueId};
 
 /// How many ops may lie between a constant and a divisor.
 const REACH: usize = 6;
 
-pub fn fold(module: &mut Module, region: RegionId, safe: &mut EntitySet<OpId>) {
-    let mut constants = Vec::new();
-    for at in 0..module[region].ops.len() {
-        let op = module[region].ops[at];
-        if Flow::of(module, op).is_some() {
-            module[op].regions.clone().into_iter().for_each(|inner| fold(module, inner, safe));
-        } else if module.traits(op).exactness == Exactness::Division {
-            if let Some(literal) = folded(module, module[op].operands[1]) {
-                let (ty, location) = (literal.ty.clone(), module[op].location);
-                let constant = module.new_op(OpKind::Constant(Arc::new(literal)), &[], [ty], &[], location);
-                module[op].operands[1] = module[constant].results[0];
-                constants.push(constant);
-            }
-            if module.constant(module[op].operands[1]).is_some_and(|literal| is_safe(&literal.data)) {
-                safe.insert(op);
-            }
-        }
-    }
-    module[region].ops.splice(..0, constants);
-}
-
-fn is_safe(divisor: &Tensor) -> bool {
+pub fn is_safe(divisor: &Tensor) -> bool {
     divisor.element().is_integer() && (0..divisor.len()).all(|index| !matches!(divisor.integer(index), 0 | -1))
 }
 
 /// A safe divisor that is computed from constants, as a constant.
-fn folded(module: &Module, divisor: ValueId) -> Option<Literal> {
+pub fn folded(module: &Module, divisor: ValueId) -> Option<Literal> {
     let ty = module.ty(divisor);
     let (element, dims) = (ty.element()?, ty.static_dims()?);
     let number = splat(module, divisor, REACH).filter(|_| module.constant(divisor).is_none())?;

@@ -1,8 +1,8 @@
 //! Brings each cluster into the form that placement reads, without changing what it computes.
 
 mod aliases;
+mod constants;
 mod divisors;
-mod empties;
 mod inline;
 mod invariants;
 mod prune;
@@ -18,6 +18,7 @@ pub struct Prepared {
     /// Each captures nothing: what it reads are its operands, and its region's arguments. Its ops carry the marks of
     /// the calls and control flow around them.
     pub clusters: Vec<OpId>,
+    pub nest: Nest,
     /// Integer divisions by a constant that holds no 0 and no -1.
     pub safe_divisions: EntitySet<OpId>,
 }
@@ -47,12 +48,11 @@ pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
     for &cluster in &clusters {
         let body = module[cluster].regions[0];
         invariants::forward(module, body, &mut aliases, &mut copies);
-        empties::replace(module, body, &mut aliases);
-        aliases.apply(module, body);
-        divisors::fold(module, body, &mut safe_divisions);
+        constants::fold(module, body, &mut aliases, &mut safe_divisions);
     }
-    prune::prune(module, &clusters, &Nest::new(module, &clusters), survey)?;
-    Ok(Prepared { clusters, safe_divisions })
+    let nest = Nest::new(module, &clusters);
+    prune::prune(module, &clusters, &nest, survey)?;
+    Ok(Prepared { clusters, nest, safe_divisions })
 }
 
 /// The outermost clusters that the entry function reaches.

@@ -16,7 +16,7 @@ pub fn prune(module: &mut Module, clusters: &[OpId], nest: &Nest, survey: &mut S
     while let Some(value) = live.pending.pop() {
         live.keep_value(module, nest, value);
     }
-    clusters.iter().for_each(|&cluster| live.sweep(module, module[cluster].regions[0]));
+    clusters.iter().for_each(|&cluster| live.sweep(module, nest, module[cluster].regions[0]));
     Ok(())
 }
 
@@ -79,12 +79,12 @@ impl Liveness {
         }
     }
 
-    fn sweep(&self, module: &mut Module, region: RegionId) {
+    fn sweep(&self, module: &mut Module, nest: &Nest, region: RegionId) {
         module[region].ops.retain(|&op| self.ops.contains(op));
         for at in 0..module[region].ops.len() {
             let op = module[region].ops[at];
-            let Some(flow) = Flow::of(module, op) else { continue };
-            module[op].regions.clone().into_iter().for_each(|inner| self.sweep(module, inner));
+            let Some(flow) = nest.flow(module, op) else { continue };
+            module[op].regions.clone().into_iter().for_each(|inner| self.sweep(module, nest, inner));
             if !module[op].results.iter().all(|&result| self.values.contains(result)) {
                 self.drop_dead_results(module, op, flow);
             }

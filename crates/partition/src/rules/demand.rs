@@ -84,14 +84,13 @@ impl<'a> Spreader<'a> {
     fn seed(&mut self, region: RegionId) {
         let Plan { module, placement, homes, .. } = self.plan;
         for &op in &module[region].ops {
-            match (placement.roles[op], module[op].mark) {
-                (Role::Shared, _) => module[op].regions.iter().for_each(|&inner| self.seed(inner)),
-                (Role::Bound(side), _) if placement.order[op] == Order::Sequenced => self.run(op, side),
+            match placement.roles[op] {
+                Role::Shared => module[op].regions.iter().for_each(|&inner| self.seed(inner)),
+                Role::Bound(side) if placement.order[op] == Order::Sequenced => self.run(op, side),
                 // A marked op runs where it is marked, even if the other side repeats it.
-                (Role::Free(Exact::Movement | Exact::Arithmetic), Some(side))
-                    if module[op].results.iter().all(|&result| homes[result] == Sides::BOTH) =>
-                {
-                    self.run(op, side);
+                Role::Free(Exact::Movement | Exact::Arithmetic) => {
+                    let is_common = || module[op].results.iter().all(|&result| homes[result] == Sides::BOTH);
+                    module[op].mark.filter(|_| is_common()).into_iter().for_each(|side| self.run(op, side));
                 }
                 _ => {}
             }

@@ -52,7 +52,7 @@ impl Solver<'_> {
     fn region(&mut self, region: RegionId) {
         let module = self.module;
         for &op in &module[region].ops {
-            match (self.placement.roles[op], Flow::of(module, op)) {
+            match (self.placement.roles[op], self.nest.flow(module, op)) {
                 (Role::Bound(side), _) => {
                     module[op].results.iter().for_each(|&value| self.homes[value] = Sides::of(side))
                 }

@@ -17,6 +17,7 @@ use self::demand::Demand;
 use crate::Sides;
 use crate::flow::{Flow, Nest};
 use crate::place::{Placement, Role};
+use crate::prepare::Prepared;
 
 /// A program with everything decided but the order of its ops.
 pub struct Plan {
@@ -34,8 +35,8 @@ pub struct Plan {
     pub sunk: FxHashMap<RegionId, Vec<ValueId>>,
 }
 
-pub fn apply(module: Module, clusters: Vec<OpId>, placement: Placement, optimize: bool) -> Result<Plan> {
-    let nest = Nest::new(&module, &clusters);
+pub fn apply(module: Module, prepared: Prepared, placement: Placement, optimize: bool) -> Result<Plan> {
+    let Prepared { clusters, nest, .. } = prepared;
     let (homes, derived) = homes::find(&module, &clusters, &nest, &placement);
     let rebuilt = smallest_form::find(&module, &nest, &placement, &homes, &derived);
     let (demand, sunk) = Default::default();
