@@ -236,7 +236,8 @@ impl<'a> Spreader<'a> {
             return Ok(());
         }
         let slot = Slot::of(module, op, index);
-        if self.demand.ports[slot.result].has(side) || (value == slot.in_body && self.demand.has[slot.next].has(side)) {
+        let has_next = homes[slot.next].has(side) || (value == slot.in_body && self.demand.has[slot.next].has(side));
+        if has_next || self.demand.ports[slot.result].has(side) {
             self.carry(op, index, side);
         } else if is_last_chance {
             self.cross(want)?;

@@ -22,8 +22,8 @@ pub fn find(
 ) -> (SecondaryMap<ValueId, Sides>, Vec<ValueId>) {
     let mut homes = SecondaryMap::with_default(Sides::BOTH);
     homes.resize(module.value_count());
-    let (last_reader, readers, derived) = Default::default();
-    let mut solver = Solver { module, nest, placement, homes, last_reader, readers, derived };
+    let (last_reader, readers, derived, results) = Default::default();
+    let mut solver = Solver { module, nest, placement, homes, last_reader, readers, derived, results, is_final: false };
     for &cluster in clusters {
         let body = module[cluster].regions[0];
         for &input in &module[body].arguments {
@@ -34,6 +34,10 @@ pub fn find(
         }
         solver.region(body);
     }
+    // Only straight-line code is repeated: nobody runs a loop just to learn its result. That is settled last, since a
+    // result may yet turn out to follow the host's state.
+    solver.is_final = true;
+    std::mem::take(&mut solver.results).into_iter().for_each(|result| solver.derive(result, []));
     (solver.homes, solver.derived)
 }
 
@@ -46,6 +50,9 @@ struct Solver<'a> {
     last_reader: SecondaryMap<ValueId, Option<u32>>,
     readers: Vec<(ValueId, Option<u32>)>,
     derived: Vec<ValueId>,
+    /// Of the shared ops.
+    results: Vec<ValueId>,
+    is_final: bool,
 }
 
 impl Solver<'_> {
@@ -70,6 +77,7 @@ impl Solver<'_> {
 
     fn shared(&mut self, op: OpId, flow: Flow) {
         let module = self.module;
+        self.results.extend(&module[op].results);
         if let Flow::Shards { body } = flow {
             for (&argument, &operand) in module[body].arguments.iter().zip(&module[op].operands) {
                 self.derive(argument, [operand]);
@@ -136,8 +144,11 @@ impl Solver<'_> {
                     .unwrap_or(self.homes[module[op].operands[0]])
             }
         };
-        // Only straight-line code is repeated: nobody runs a loop just to learn its result.
-        if is_result && home == Sides::BOTH { Sides::of(module[op].mark.unwrap_or(Side::Device)) } else { home }
+        if is_result && self.is_final && home == Sides::BOTH {
+            Sides::of(module[op].mark.unwrap_or(Side::Device))
+        } else {
+            home
+        }
     }
 
     fn of_free_op(&self, id: OpId) -> Sides {
