@@ -5,7 +5,7 @@ use tandem::{ErrorKind, Host, Program, Runtime};
 use crate::{EXCHANGE, assert_mentions, cpu, every_way, exchange_arguments};
 
 /// The split of the exchange loop, with one piece of its host half replaced.
-fn damaged(old: &str, new: &str) -> Program {
+pub(crate) fn damaged(old: &str, new: &str) -> Program {
     let folder = tempfile::tempdir().unwrap();
     Program::parse(EXCHANGE).unwrap().split(&cpu()).unwrap().save(folder.path()).unwrap();
     let (path, text) =

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use tandem::{ErrorKind, Fault, FaultKind, Host, Program, Result, SimOptions, Simulation, Tensor};
 
+use crate::protocol::damaged;
 use crate::{EXCHANGE, assert_mentions, cpu, exchange_arguments};
 
 const SHARDS: &str = include_str!("../programs/shards.mlir");
@@ -93,4 +94,23 @@ fn a_host_function_that_fails_by_itself_fails_the_simulation() {
     let failure = shards(&sweep(0, 10, &[]), flaky).failure.unwrap();
     assert_eq!((failure.seed, failure.error.kind), (2, ErrorKind::HostFunction));
     assert_mentions(&failure.error, &["disk full", "keeps state between runs"]);
+}
+
+#[test]
+fn a_deadlock_is_caught_with_what_each_half_waits_for() {
+    let (program, mut options) = (damaged("host_compute_channel_0_args", "host_compute_channel_7_args"), cpu());
+    options.unchecked = true;
+    let simulation = tandem::simulate(program, &options, &exchange_arguments(4), &sweep(3, 9, &[]), echo).unwrap();
+    assert_mentions(&simulation.into_result().unwrap_err(), &["the host waits to", "the device waits to", "--seed 3"]);
+}
+
+#[test]
+fn a_failure_is_shrunk_to_what_it_needs() {
+    // Every run after the fault-free one fails, whatever its faults and its schedule.
+    let is_first = Cell::new(true);
+    let broken = || if is_first.replace(false) { echo() } else { Host::new().bind("cb0", |_| Err("gone".into())) };
+    let found = shards(&sweep(0, 1, &["delay@launch", "slow-host@launch"]), broken);
+    assert_eq!(found.fired.into_values().collect::<Vec<_>>(), [1, 1]);
+    let trace = found.trace.unwrap().json();
+    assert!(trace.contains("gone") && !trace.contains("fault"), "{trace}");
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
-use tandem::{Chip, Error, Result, TpuFigures, Verification};
+use tandem::{Backend, Chip, Error, Options, Result, TpuFigures, Verification};
 
 const FILE_BYTES: u64 = 1 << 20;
 
@@ -57,6 +57,14 @@ impl ChipFlags {
         self.assume.iter().try_for_each(|(name, value)| chip.set(name, *value))?;
         Ok(chip)
     }
+}
+
+/// A recording made on a CPU rarely matches the chip's products, which is worth saying when it does not.
+pub(crate) fn blame_precision(error: Error, options: &Options) -> Error {
+    if options.backend == Backend::Tpu && error.message.contains("differs from the recording") {
+        return error.note("the simulated chip multiplies matrices in bf16; `--backend cpu` keeps full precision");
+    }
+    error
 }
 
 pub(crate) fn extend_report(report: &mut Value, tpu: Option<&TpuFigures>, verification: Option<&Verification>) {

@@ -168,7 +168,7 @@ pub(crate) struct ReplayFlags {
     /// Its absolute tolerance
     #[arg(long, value_name = "X", requires = "replay", default_value_t = Tolerance::default().atol)]
     replay_atol: f64,
-    /// Answer callbacks with zeros
+    /// Answer callbacks with zeros, and print nothing
     #[arg(long, conflicts_with = "replay")]
     mock: bool,
 }

@@ -128,10 +128,19 @@ impl Type {
     /// Whether a tensor can be a value of this type.
     #[inline]
     pub fn admits(&self, tensor: &Tensor) -> bool {
-        let fits = |dims: &[usize]| {
-            dims.len() == tensor.shape().len() && dims.iter().zip(tensor.shape()).all(|(&a, &b)| a == b || a == DYNAMIC)
-        };
-        self.element() == Some(tensor.element()) && self.dims().is_none_or(fits)
+        self.allows(tensor.element(), tensor.shape())
+    }
+
+    /// Whether a tensor of a type with a known shape can be a value of this type.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.element().zip(other.static_dims()).is_some_and(|(element, shape)| self.allows(element, shape))
+    }
+
+    #[inline]
+    fn allows(&self, element: ElementType, shape: &[usize]) -> bool {
+        let fits =
+            |dims: &[usize]| dims.len() == shape.len() && dims.iter().zip(shape).all(|(&a, &b)| a == b || a == DYNAMIC);
+        self.element() == Some(element) && self.dims().is_none_or(fits)
     }
 }
 

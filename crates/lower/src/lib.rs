@@ -7,4 +7,4 @@ mod emit;
 mod refine;
 mod tf;
 
-pub use refine::{input_types, lower, needs_lowering, supported_ops};
+pub use refine::{input_types, lower, lower_for_types, needs_lowering, supported_ops};

@@ -154,9 +154,10 @@ impl Executable {
 /// The halves as core ops for arguments of these types, without compiling them.
 pub fn core_halves(mut halves: tandem_ir::Split, types: &[Type]) -> Result<tandem_ir::Split> {
     if needs_lowering(&halves.host) || needs_lowering(&halves.device) {
-        let open = || Diagnostic::unsupported("the shape of an argument is open, and no input gives it");
-        let zeros = types.iter().map(|ty| Some(Tensor::zeros(ty.element()?, ty.static_dims()?)));
-        halves = lower(&halves, &zeros.collect::<Option<Vec<_>>>().ok_or_else(open)?)?;
+        if types.iter().any(|ty| ty.bytes().is_none()) {
+            return Err(Diagnostic::unsupported("the shape of an argument is open, and no input gives it"));
+        }
+        halves = tandem_lower::lower_for_types(&halves, types)?;
     }
     [&mut halves.host, &mut halves.device].into_iter().try_for_each(tandem_eval::to_core)?;
     Ok(halves)

@@ -35,7 +35,7 @@ pub(crate) fn shrink(
     for _ in 0..MOST_RUNS {
         let Some(candidate) = candidates.pop() else { break };
         if let (Some(again), ending) = failure_of(&candidate)?
-            && ending.events <= shortest.events
+            && (ending.events <= shortest.events || candidate.strikes.len() < scenario.strikes.len())
         {
             (scenario, found, shortest) = (candidate, again, ending);
             candidates = simpler(&scenario, shortest.events, targets);
@@ -44,7 +44,7 @@ pub(crate) fn shrink(
     Ok((scenario, found, shortest.trace))
 }
 
-/// The boldest comes last.
+/// In the reverse of the order in which they are tried.
 fn simpler(scenario: &Scenario, events: u64, targets: &Targets) -> Vec<Scenario> {
     let mut candidates = Vec::new();
     let mut change = |edit: &dyn Fn(&mut Scenario)| {

@@ -23,6 +23,14 @@ fn matrices_are_tiled_on_the_pair_of_axes_that_pads_least() {
     assert_eq!(["v5e", "7x"].map(|chip| padded(chip, E::BF16, &[24, 128])), [24 * 128 * 2, 32 * 128 * 2]);
 }
 
+/// As the v5e compiler reported them.
+#[test]
+fn narrow_types_keep_tiles_of_eight_rows_and_of_1024_elements() {
+    let rows = [9, 17, 33, 72].map(|rows| padded("v5e", E::I8, &[rows, 128]) / 128);
+    assert_eq!(rows, [16, 24, 40, 72]);
+    assert_eq!([padded("v5e", E::I8, &[1500]), padded("v5e", E::BF16, &[5000])], [2048, 10240]);
+}
+
 #[test]
 fn every_chip_survives_its_own_toml() {
     for chip in Chip::names().into_iter().map(|name| Chip::named(name).unwrap()) {

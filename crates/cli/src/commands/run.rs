@@ -89,7 +89,8 @@ impl Run {
         let outcome = loop {
             let is_last = times.runs.len() + 1 == self.repeat as usize;
             let given = if is_last { std::mem::take(&mut arguments) } else { arguments.clone() };
-            let (outcome, time) = timed(|| executable.run(given, &mut host))?;
+            let (outcome, time) =
+                timed(|| executable.run(given, &mut host)).map_err(|error| chip::blame_precision(error, &options))?;
             times.runs.push(time);
             if is_last {
                 break outcome;

@@ -55,7 +55,7 @@ impl Sim {
             tandem_files::write_bytes(path, trace.json())?;
         }
         terminal::print(format!("{simulation}\n"))?;
-        simulation.into_result()?;
+        simulation.into_result().map_err(|error| crate::chip::blame_precision(error, &options))?;
         eprintln!("simulated in {took}");
         Ok(())
     }

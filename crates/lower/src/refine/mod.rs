@@ -46,6 +46,11 @@ pub fn needs_lowering(module: &Module) -> bool {
 /// The arguments are those of [`input_types`], and the entry function of the result takes exactly them. Every message
 /// is sent as before. An unsplit module is a host half beside an empty device half.
 pub fn lower(split: &Split, arguments: &[Tensor]) -> Result<Split> {
+    lower_for_types(split, &arguments.iter().map(Type::of).collect::<Vec<_>>())
+}
+
+/// Like [`lower`], for tensors that need not exist. Their shapes must be known.
+pub fn lower_for_types(split: &Split, arguments: &[Type]) -> Result<Split> {
     let survey = Survey::of(split)?;
     let (entry, out) = (split.host.entry()?, emitter_like(&split.host));
     let mut walker = Walker::new(&split.host, &out, &survey, Side::Host);

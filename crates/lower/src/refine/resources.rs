@@ -1,6 +1,6 @@
 //! The entry's arguments, and the ops on variables and optionals.
 
-use tandem_ir::{Diagnostic, ElementType, OpKind, RegionId, Result, Scalar, Tensor, Type};
+use tandem_ir::{Diagnostic, ElementType, OpKind, RegionId, Result, Scalar, Type};
 
 use super::Walker;
 use super::survey::{self, Handle};
@@ -112,7 +112,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Gives the new entry function its arguments, and says what the old one's have become.
-    pub(super) fn enter(&mut self, body: RegionId, inputs: &[Tensor]) -> Result<Vec<Value>> {
+    pub(super) fn enter(&mut self, body: RegionId, inputs: &[Type]) -> Result<Vec<Value>> {
         for &counter in self.survey.draws.values() {
             self.variables[counter] = self.out.zeros(ElementType::U64, &[]).into();
         }
@@ -136,11 +136,11 @@ impl<'a> Walker<'a> {
             }
             let (ty, input) = (self.old.ty(*value), &inputs[taken]);
             let wanted = if survey::is_resource(ty) { subtype(ty) } else { Some(ty.clone()) };
-            if let Some(wanted) = wanted.filter(|wanted| !wanted.admits(input)) {
-                let message = format!("expected arg{taken} to be {wanted}, found {}", Type::of(input));
+            if let Some(wanted) = wanted.filter(|wanted| !wanted.covers(input)) {
+                let message = format!("expected arg{taken} to be {wanted}, found {input}");
                 return Err(Diagnostic::invalid(message).at(place()));
             }
-            let mut argument = self.out.argument(body, Type::of(input)).into();
+            let mut argument = self.out.argument(body, input.clone()).into();
             if survey::is_resource(ty) {
                 self.variables.push(std::mem::replace(&mut argument, Tree::Variable(self.variables.len())));
             }

@@ -21,8 +21,8 @@ impl Chip {
         let (arrays, packing) = (u128::from(bits.div_ceil(WORD_BITS)), u128::from((WORD_BITS / bits).max(1)));
         let words = match dims.len() {
             0 | 1 => {
-                let words = count.div_ceil(packing);
-                words.next_multiple_of(words.next_power_of_two().clamp(LANES, LANES * SUBLANES))
+                let tile = count.next_power_of_two().min(LANES * SUBLANES).max(LANES * packing);
+                count.next_multiple_of(tile) / packing
             }
             rank => {
                 let pairs = (0..rank).flat_map(|a| (0..rank).filter(move |&b| b != a).map(move |b| (dims[a], dims[b])));
@@ -39,7 +39,7 @@ impl Chip {
     }
 
     fn tile_height(&self, rows: u128, packing: u128) -> u128 {
-        let full = if self.generation >= 7.0 || packing > 2 { SUBLANES * packing } else { SUBLANES };
+        let full = if self.generation >= 7.0 { SUBLANES * packing } else { SUBLANES.max(packing) };
         if rows < full { rows.next_power_of_two().min(SUBLANES).max(packing) } else { full }
     }
 }
