@@ -110,6 +110,7 @@
     const top = line.row * ROW;
     if (top < view.scrollTop || top + ROW > view.scrollTop + view.clientHeight) view.scrollTop = top - view.clientHeight / 2;
     draw();
+    view.querySelector(line === found ? ".found" : ".target").scrollIntoView({ block: "nearest" });
   }
 
   choice.listeners.push((side) => {

@@ -9,10 +9,7 @@ for (const { title, columns, rows } of data.tables) {
     const made = element("tr", "", ...cells("td", rows[at]));
     if (title === "Keys") {
       made.className = at === choice.key ? "key chosen" : "key";
-      made.onclick = () => {
-        choose(at, data.keys[at].to === "host" ? "device" : "host");
-        byId("halves").scrollIntoView({ block: "nearest" });
-      };
+      made.onclick = () => choose(at, data.keys[at].to === "host" ? "device" : "host");
     }
     return made;
   };
