@@ -9,9 +9,13 @@ use tandem_ir::{Attribute, Diagnostic, ErrorKind, Module, Op, OpId, OpKind, Regi
 use crate::checks;
 use crate::prepare::{HIDDEN_CONSTANT, RUN_PARALLEL};
 
+pub(crate) type Engine = fn(Arc<Module>, RegionId) -> Result<Arc<dyn Routine>>;
+
 pub(crate) struct Runner {
     pub(crate) module: Arc<Module>,
-    pub(crate) engine: fn(Arc<Module>, RegionId) -> Result<Arc<dyn Routine>>,
+    pub(crate) engine: Engine,
+    /// Only a test itself may start a grid, and not the processes in one.
+    pub(crate) is_outermost: bool,
 }
 
 struct Process {
@@ -89,7 +93,9 @@ impl Runner {
                 Some(Vec::new())
             }
             OpKind::Collective(_) => return self.meet(world, id, request),
-            OpKind::CustomCall(call) if &*call.target == RUN_PARALLEL => Some(self.run_parallel(op, inputs)?),
+            OpKind::CustomCall(call) if &*call.target == RUN_PARALLEL && self.is_outermost => {
+                Some(Self { module: self.module.clone(), is_outermost: false, ..*self }.run_parallel(op, inputs)?)
+            }
             OpKind::CustomCall(call) if &*call.target == HIDDEN_CONSTANT => {
                 Some(Vec::from_iter(checks::value(&op.attributes)))
             }
@@ -98,7 +104,7 @@ impl Runner {
                 Some(vec![Tensor::from_bools(&[], &[true]); op.results.len()])
             }
             other => {
-                let message = format!("a test cannot use this {}", other.name());
+                let message = format!("a test cannot use this {} here", other.name());
                 return Err(Diagnostic::unsupported(message).help("use `tandem run`"));
             }
         };
@@ -151,12 +157,7 @@ impl Runner {
 
     fn program(&self, name: &Attribute) -> Result<RegionId> {
         let function = name.as_symbol().and_then(|name| self.module.function(name));
-        let body = function.ok_or_else(|| Diagnostic::invalid("expected the names of functions in this module"))?.body;
-        let mut is_nested = false;
-        self.module.walk(body, &mut |op| {
-            is_nested |= matches!(&self.module[op].kind, OpKind::CustomCall(call) if &*call.target == RUN_PARALLEL);
-        });
-        if is_nested { Err(Diagnostic::unsupported("a process cannot start a grid of its own")) } else { Ok(body) }
+        Ok(function.ok_or_else(|| Diagnostic::invalid("expected the names of functions in this module"))?.body)
     }
 }
 

@@ -12,10 +12,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::{collections::BTreeMap, fs, thread};
 
-use tandem_ir::{Diagnostic, ErrorKind, Function, Module, RegionId, Result, Source};
+use tandem_ir::{Diagnostic, ErrorKind, Function, Module, Result, Source};
 
 pub use checks::Tolerances;
-use grid::Runner;
+use grid::{Engine, Runner};
 
 /// Runs the files on all cores, and reports each in their order.
 pub fn run_files(files: &[PathBuf], tolerances: Tolerances, report: &mut dyn FnMut(&Path, Result<()>)) {
@@ -85,14 +85,15 @@ fn run_function(module: &Arc<Module>, function: &Function) -> Result<()> {
             .help("use `tandem run --inputs`"));
     }
     let hidden = Arc::new(prepare::hide_constants(&module, entry));
-    let compile = |module: Arc<Module>, region: RegionId| tandem_compile::routine(module, region, &Default::default());
-    let runners = [
-        ("the evaluator", Runner { module: module.clone(), engine: tandem_eval::routine }),
-        ("the compiler", Runner { module, engine: compile }),
-        ("the compiler, with the constants hidden from it", Runner { module: hidden, engine: compile }),
+    let compile: Engine = |module, region| tandem_compile::routine(module, region, &Default::default());
+    let runs = [
+        ("the evaluator", module.clone(), tandem_eval::routine as Engine),
+        ("the compiler", module, compile),
+        ("the compiler, with the constants hidden from it", hidden, compile),
     ];
-    for (name, runner) in runners {
-        runner.run_alone(entry).map_err(|error| error.note(format!("this was run by {name}")))?;
+    for (name, module, engine) in runs {
+        let outcome = Runner { module, engine, is_outermost: true }.run_alone(entry);
+        outcome.map_err(|error| error.note(format!("this was run by {name}")))?;
     }
     Ok(())
 }

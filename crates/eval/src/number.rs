@@ -167,6 +167,9 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub(crate) fn of(tensors: &[Tensor]) -> Self {
+        if let [only] = tensors {
+            return Self { width: 1, numbers: load_all(only) };
+        }
         let (width, columns) = (tensors.len(), tensors.iter().map(load_all));
         let mut numbers = vec![Number::default(); width * tensors[0].len()];
         for (at, column) in columns.enumerate() {

@@ -53,10 +53,11 @@ pub fn program(seed: u64, largest: usize) -> (Module, Vec<Tensor>) {
         })
         .collect();
     let body = generator.region(arguments.iter().map(Type::of).collect(), &mut |generator, _| {
-        let count = generator.below(10) + 1;
+        let most = generator.one_of(&[4, 10, 20]);
+        let count = generator.below(most) + 1;
         generator.ops(count);
         let newest = generator.scope.last().unwrap().value;
-        (0..generator.below(4)).map(|_| generator.any().value).chain([newest]).collect()
+        (0..generator.below(count + 1)).map(|_| generator.any().value).chain([newest]).collect()
     });
     module.define("main", true, body);
     (module, arguments)

@@ -1,7 +1,7 @@
 //! The custom calls that need no function from the user.
 
 use tandem_ir::op::{CustomCall, RngAlgorithm, Window};
-use tandem_ir::{Attribute, Diagnostic, Result, Shape, Tensor};
+use tandem_ir::{Attribute, Diagnostic, Region, Result, Shape, Tensor, ValueId};
 
 use super::body::Body;
 use super::strided::allocate;
@@ -113,9 +113,11 @@ pub(super) fn custom_call(site: Site, call: &CustomCall, mut operands: Vec<Tenso
 fn called<'m>(site: Site<'m>, call: &CustomCall, arguments: usize, results: usize) -> Result<Body<'m>> {
     let body =
         call.called_computations.first().and_then(|name| site.module.function(name)).map(|function| function.body);
-    match body
-        .filter(|&body| (site.module[body].arguments.len(), site.module[body].results.len()) == (arguments, results))
-    {
+    let are_scalars = |values: &[ValueId], count: usize| {
+        values.len() == count && values.iter().all(|&value| site.module.ty(value).dims() == Some(&[]))
+    };
+    let fits = |region: &Region| are_scalars(&region.arguments, arguments) && are_scalars(&region.results, results);
+    match body.filter(|&body| fits(&site.module[body])) {
         Some(body) => Body::new(site.module, body, &[], &[]),
         None => Err(Diagnostic::invalid(format!("@{} must call a function of {arguments} scalars", call.target))),
     }
