@@ -230,7 +230,8 @@ impl Call<'_> {
             }
             R::Gtsv | R::PerturbedGtsv => self.gtsv(x)?,
             R::Syevd | R::Eigh => {
-                let mut outputs = match spectral::eigh(&x[0], self.lower()) {
+                let eigh = if self.is("sort", 0) { spectral::unsorted_eigh } else { spectral::eigh };
+                let mut outputs = match eigh(&x[0], self.lower()) {
                     Some((vectors, values)) => vec![Output::matrix(&vectors), Output::vector(&values), info(0)],
                     None => failure(2),
                 };

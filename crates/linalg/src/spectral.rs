@@ -25,6 +25,22 @@ pub(crate) fn eigh<T: Field>(a: &Matrix<T>, lower: bool) -> Option<(Matrix<T>, V
     Some((vectors, values.data))
 }
 
+/// Like [`eigh`], but a row with only its diagonal keeps its place, as in the TPU's Jacobi iteration. JAX pads blocks
+/// with zeros and counts on that.
+pub(crate) fn unsorted_eigh<T: Field>(a: &Matrix<T>, lower: bool) -> Option<(Matrix<T>, Vec<T>)> {
+    let (size, a) = (a.rows, Some(a.hermitian(lower)).filter(Matrix::is_finite)?);
+    let is_coupled = |&column: &usize| (0..size).any(|row| row != column && !a[(row, column)].is_zero());
+    let coupled: Vec<usize> = (0..size).filter(is_coupled).collect();
+    let inner = Matrix::from_fn(coupled.len(), coupled.len(), |row, column| a[(coupled[row], coupled[column])]);
+    let (inner_vectors, inner_values) = eigh(&inner, true)?;
+    let (mut vectors, mut values) = (Matrix::identity(size, size), Vec::from_iter((0..size).map(|at| a[(at, at)])));
+    for (at, &column) in coupled.iter().enumerate() {
+        values[column] = inner_values[at];
+        coupled.iter().zip(inner_vectors.column(at)).for_each(|(&row, &entry)| vectors[(row, column)] = entry);
+    }
+    Some((vectors, values))
+}
+
 /// `a = u diag(values) v*`, with the values descending.
 pub(crate) struct Svd<T> {
     pub(crate) values: Vec<T>,

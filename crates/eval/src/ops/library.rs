@@ -18,10 +18,14 @@ fn widened(tensor: &Tensor) -> Result<Tensor> {
 }
 
 pub(super) fn call(site: Site, call: &CustomCall, operands: &[Tensor], shapes: Vec<Shape>) -> Result<Vec<Tensor>> {
-    // The TPU's Eigh has a text for its configuration, which starts with whether to read the lower triangle.
-    let reads_upper =
-        call.backend_config.as_ref().and_then(Attribute::as_str).is_some_and(|text| text.starts_with("0,"));
-    let settings = |name: &str| if reads_upper && name == "uplo" { Some(b'U'.into()) } else { site.setting(name) };
+    // The configuration of the TPU's Eigh is a text that starts with two flags: lower, and sort.
+    let text = call.backend_config.as_ref().and_then(Attribute::as_str).unwrap_or_default();
+    let is_off = |flag: usize| text.split(',').nth(flag) == Some("0");
+    let settings = |name: &str| match name {
+        "uplo" if is_off(0) => Some(b'U'.into()),
+        "sort" if is_off(1) => Some(0),
+        _ => site.setting(name),
+    };
     let mut types = Vec::new();
     for (at, shape) in shapes.into_iter().enumerate() {
         let element = wide(site.result_element(at)?);

@@ -165,6 +165,14 @@ fn spectral_decompositions_hold_on_hard_matrices() {
 }
 
 #[test]
+fn an_unsorted_eigh_leaves_padding_in_place() {
+    let padded = Tensor::new(&[3, 3], &[2.0, 1.0, 0.0, 1.0, 2.0, 0.0, 0.0, 0.0, 0.0]);
+    let results = call("Eigh", 0, &[padded], &[(F64, &[3, 3]), (F64, &[3])]);
+    Dense::of(&results[1]).assert_near(&Dense::of(&Tensor::new(&[3], &[1.0, 3.0, 0.0])));
+    assert_eq!(results[0].values::<f64>()[6..], [0.0, 0.0, 1.0]);
+}
+
+#[test]
 fn fourier_transforms_match_their_sums() {
     let x = Dense::scrambled(F64, 6, 7);
     let waves =
