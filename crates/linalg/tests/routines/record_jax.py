@@ -7,16 +7,22 @@ matrix, and one that is singular, indefinite or NaN, whichever makes that routin
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 from jaxlib import lapack
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 BATCH = 2
-TYPE_NAMES = {"float32": "f32", "float64": "f64", "complex64": "complex<f32>", "complex128": "complex<f64>", "int32": "i32"}
+TYPE_NAMES = {
+    "float32": "f32",
+    "float64": "f64",
+    "complex64": "complex<f32>",
+    "complex128": "complex<f64>",
+    "int32": "i32",
+}
 
 
 @dataclass
@@ -92,7 +98,9 @@ def calls(dtype: np.dtype[Any]) -> Iterator[Call]:
     for side, uplo, trans_x, diag in ["LLNN", "LUTU", "RLCN", "RUNN"]:
         b = draw(3, 1) if side == "L" else draw(1, 3)
         settings = codes(side=side, uplo=uplo, trans_x=trans_x, diag=diag)
-        yield Call("trsm", [spoilt(draw(3, 3) + 25 * np.eye(3, dtype=dtype), np.nan), b], [same(*b.shape[1:])], settings)
+        yield Call(
+            "trsm", [spoilt(draw(3, 3) + 25 * np.eye(3, dtype=dtype), np.nan), b], [same(*b.shape[1:])], settings
+        )
 
     yield Call("gehrd", [draw(3, 3)], [same(3, 3), same(2), info], {"low": np.int32(1), "high": np.int32(3)})
     diagonals = [spoilt(draw(4), 0, 1) for _ in range(3)]
