@@ -15,9 +15,11 @@ use crate::{Checked, survey::Survey};
 const CONDITION: usize = 0;
 const BODY: usize = 1;
 
+pub type Goals = FxHashSet<[Term; 2]>;
+
 struct Prover<'a, 't> {
     terms: &'t mut Terms<'a>,
-    assumed: FxHashSet<[Term; 2]>,
+    assumed: &'t mut Goals,
     goals: Vec<[Term; 2]>,
 }
 
@@ -29,8 +31,9 @@ enum Gap {
     Division,
 }
 
-pub fn prove(survey: &Survey, terms: &mut Terms, all: &[Twins]) -> Checked {
-    let mut prover = Prover { terms, assumed: FxHashSet::default(), goals: Vec::new() };
+/// `proved` holds the goals of earlier calls, and gains those of this one.
+pub fn prove(survey: &Survey, terms: &mut Terms, proved: &mut Goals, all: &[Twins]) -> Checked {
+    let mut prover = Prover { terms, assumed: proved, goals: Vec::new() };
     for &twins in all {
         prover.same_path(twins)?;
         while let Some(goal) = prover.goals.pop() {

@@ -5,6 +5,7 @@
 //! By induction that holds for any number of trips, provided that twins have equal predicates.
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 use tandem_ir::{DYNAMIC, Module, OpId, OpKind, Side, Type, ValueId};
 
 use crate::findings::{Finding, doing, quoted, step};
@@ -13,13 +14,15 @@ use crate::survey::Survey;
 use crate::terms::{At, FrameId, Terms};
 use crate::{Checked, equality};
 
+/// For sizing the table of queues from a function's top level alone.
+const KEYS_PER_OP: usize = 8;
 const SIDES: [Side; 2] = [Side::Host, Side::Device];
 
 /// The host's op and the device's.
 pub type Twins = [At<OpId>; 2];
 
 /// What is left of a region, and then of each call that has been entered from it.
-type Cursor<'a> = Vec<(FrameId, &'a [OpId])>;
+type Cursor<'a> = SmallVec<[(FrameId, &'a [OpId]); 1]>;
 
 struct Queue {
     first_send: At<OpId>,
@@ -31,21 +34,27 @@ struct Walk<'a, 't> {
     survey: &'a Survey<'a>,
     terms: &'t mut Terms<'a>,
     queues: FxHashMap<&'a str, Queue>,
+    /// The messages in all queues.
+    unread: usize,
     /// The twins around this point, and which of their regions it is in.
     path: Vec<(Twins, usize)>,
-    /// The loops and branches whose predicates must be equal.
+    /// The loops and branches whose predicates have yet to be proved equal.
     twins: Vec<Twins>,
+    proved: equality::Goals,
 }
 
 /// `halves` are the host's ops between the launch and its join, and those of the device's function.
 pub fn prove<'a>(survey: &'a Survey, terms: &mut Terms<'a>, launch: OpId, halves: [&'a [OpId]; 2]) -> Checked {
     let frames = terms.launch(launch);
-    let mut walk = Walk { survey, terms, queues: FxHashMap::default(), path: Vec::new(), twins: Vec::new() };
-    let Err(mut finding) = walk.regions([0, 1].map(|side| vec![(frames[side], halves[side])])) else {
-        return equality::prove(survey, walk.terms, &walk.twins);
+    let expected_keys = survey.talkers(Side::Device).min(KEYS_PER_OP * halves[Side::Device as usize].len());
+    let queues = FxHashMap::with_capacity_and_hasher(expected_keys, Default::default());
+    let mut walk =
+        Walk { survey, terms, queues, unread: 0, path: Vec::new(), twins: Vec::new(), proved: Default::default() };
+    let Err(mut finding) = walk.regions([0, 1].map(|side| smallvec![(frames[side], halves[side])])) else {
+        return Ok(());
     };
     // A fault is certain only if the halves have kept in step up to it.
-    finding.is_certain &= equality::prove(survey, walk.terms, &walk.twins).is_ok();
+    finding.is_certain &= walk.same_paths().is_ok();
     for ([_, device], region) in walk.path {
         finding = finding.note(format!("in {}", step(survey.module(Side::Device), device.item, region)));
     }
@@ -73,13 +82,13 @@ pub fn cannot_follow(survey: &Survey, side: Side, op: OpId) -> Box<Finding> {
 
 impl<'a> Walk<'a, '_> {
     fn regions(&mut self, mut cursors: [Cursor<'a>; 2]) -> Checked {
-        let mut sent = Vec::new();
+        let unread_before = self.unread;
         loop {
             let (mut stops, mut moved) = ([None; 2], false);
             for side in SIDES {
                 let cursor = &mut cursors[side as usize];
                 while let Some(op) = self.next(side, cursor)? {
-                    if !self.transfer(op, &mut sent)? {
+                    if !self.transfer(op)? {
                         stops[side as usize] = Some(op);
                         break;
                     }
@@ -89,7 +98,8 @@ impl<'a> Walk<'a, '_> {
             }
             match stops {
                 _ if moved => {}
-                [None, None] => return self.nothing_unread(&sent),
+                [None, None] if self.unread == unread_before => return Ok(()),
+                [None, None] => return self.nothing_unread(),
                 [Some(host), Some(device)] if self.are_twins([host, device]) => {
                     self.enter([host, device])?;
                     cursors.iter_mut().for_each(skip);
@@ -121,7 +131,7 @@ impl<'a> Walk<'a, '_> {
     }
 
     /// Does a send or a receive, unless the op is neither or must wait.
-    fn transfer(&mut self, op: At<OpId>, sent: &mut Vec<&'a str>) -> Checked<bool> {
+    fn transfer(&mut self, op: At<OpId>) -> Checked<bool> {
         let (side, depth) = (self.terms.side(op), self.path.len());
         match &self.terms.op(op).kind {
             OpKind::Send { key } => {
@@ -130,7 +140,7 @@ impl<'a> Walk<'a, '_> {
                     return Ok(false);
                 }
                 queue.held = Some((op, depth));
-                sent.push(key);
+                self.unread += 1;
                 let first = queue.first_send;
                 if first != op && (self.terms.side(first) != side || self.carry_different_types(first, op)) {
                     let message = format!("{} is used for two kinds of message", quoted(key));
@@ -141,6 +151,7 @@ impl<'a> Walk<'a, '_> {
                 let Some((send, sent_at)) = self.queues.get_mut(&**key).and_then(|queue| queue.held.take()) else {
                     return Ok(false);
                 };
+                self.unread -= 1;
                 self.deliver(key, send, op, sent_at == depth)?;
             }
             OpKind::While | OpKind::If | OpKind::Case | OpKind::ManualComputation(_) => return Ok(false),
@@ -179,8 +190,11 @@ impl<'a> Walk<'a, '_> {
         Err(self.showing(finding, [send, receive]))
     }
 
-    fn nothing_unread(&self, sent: &[&str]) -> Checked {
-        let Some((key, (send, _))) = sent.iter().find_map(|&key| Some((key, self.queues[key].held?))) else {
+    fn nothing_unread(&self) -> Checked {
+        let held = self.queues.iter().filter_map(|(&key, queue)| Some((key, queue.held?)));
+        let Some((key, (send, _))) =
+            held.filter(|(_, (_, depth))| *depth == self.path.len()).min_by_key(|(key, _)| *key)
+        else {
             return Ok(());
         };
         let finding = match self.path.last() {
@@ -206,11 +220,16 @@ impl<'a> Walk<'a, '_> {
         for index in 0..self.terms.op(twins[0]).regions.len() {
             self.path.push((twins, index));
             let cursors =
-                twins.map(|op| vec![(op.frame, &self.terms.module(op)[self.terms.op(op).regions[index]].ops[..])]);
+                twins.map(|op| smallvec![(op.frame, &self.terms.module(op)[self.terms.op(op).regions[index]].ops[..])]);
             self.regions(cursors)?;
             self.path.pop();
         }
-        Ok(())
+        // Inside a loop, a predicate may depend on a message that the walk has not reached.
+        if self.path.is_empty() { self.same_paths() } else { Ok(()) }
+    }
+
+    fn same_paths(&mut self) -> Checked {
+        equality::prove(self.survey, self.terms, &mut self.proved, &std::mem::take(&mut self.twins))
     }
 
     /// Neither half can go on. `None` is the end of a half's region.

@@ -11,6 +11,7 @@ struct Half<'s> {
     module: &'s Module,
     /// The ops that transfer, launch or join, or that hold or call one that does.
     talking: EntitySet<OpId>,
+    talkers: usize,
     /// Whether each function's body holds a talking op.
     functions: FxHashMap<RegionId, bool>,
     owners: SecondaryMap<RegionId, Option<OpId>>,
@@ -20,16 +21,19 @@ struct Half<'s> {
 
 /// The regions that an op runs: its own, and the bodies of the functions that it names.
 pub fn inner_regions(module: &Module, op: OpId) -> impl Iterator<Item = RegionId> {
+    module[op].regions.iter().copied().chain(callees(module, op))
+}
+
+fn callees(module: &Module, op: OpId) -> impl Iterator<Item = RegionId> {
     let op = &module[op];
     let called = if let OpKind::CustomCall(call) = &op.kind { &call.called_computations[..] } else { &[] };
-    let bodies = called.iter().chain(op.kind.callee()).filter_map(|name| Some(module.function(name)?.body));
-    op.regions.iter().copied().chain(bodies)
+    called.iter().chain(op.kind.callee()).filter_map(|name| Some(module.function(name)?.body))
 }
 
 impl<'s> Half<'s> {
     fn new(module: &'s Module) -> Self {
         let (talking, functions, owners, blocks) = Default::default();
-        let mut half = Self { module, talking, functions, owners, blocks, fault: None };
+        let mut half = Self { module, talking, functions, owners, blocks, fault: None, talkers: 0 };
         half.blocks.resize(module.op_count());
         for function in module.functions() {
             half.function(function.body);
@@ -53,19 +57,19 @@ impl<'s> Half<'s> {
             self.fault = self.fault.or_else(|| Some((op, module[op].attributes.get(Attributes::FAULT)?.as_str()?)));
             let mut talks = match &module[op].kind {
                 OpKind::Send { .. } | OpKind::Recv { .. } | OpKind::Launch { .. } | OpKind::Join => true,
+                OpKind::Call { .. } | OpKind::Composite(_) | OpKind::CustomCall(_) => {
+                    callees(module, op).fold(false, |talks, body| self.function(body) | talks)
+                }
                 OpKind::ChannelSend(transfer) | OpKind::ChannelRecv(transfer) => transfer.is_host_transfer,
                 _ => false,
             };
-            for (index, inner) in inner_regions(module, op).enumerate() {
-                if index < module[op].regions.len() {
-                    self.owners[inner] = Some(op);
-                    talks |= self.region(inner);
-                } else {
-                    talks |= self.function(inner);
-                }
+            for &inner in &module[op].regions {
+                self.owners[inner] = Some(op);
+                talks |= self.region(inner);
             }
             if talks {
                 self.talking.insert(op);
+                self.talkers += 1;
                 any = true;
             }
         }
@@ -87,8 +91,14 @@ impl<'s> Survey<'s> {
         self.halves[side as usize].fault
     }
 
+    #[inline]
     pub fn talks(&self, side: Side, op: OpId) -> bool {
         self.halves[side as usize].talking.contains(op)
+    }
+
+    /// No fewer than the sends and receives that one half has.
+    pub fn talkers(&self, side: Side) -> usize {
+        self.halves[side as usize].talkers
     }
 
     /// Nothing for a function's body.

@@ -50,6 +50,8 @@ pub struct Terms<'a> {
     callees: FxHashMap<At<OpId>, FrameId>,
     /// The send that each receive meets.
     links: FxHashMap<At<OpId>, At<OpId>>,
+    /// Few predicates depend on a message, so links wait here until one does.
+    new_links: Vec<(At<OpId>, At<OpId>)>,
     /// Ops whose regions run in step.
     partners: FxHashMap<At<OpId>, At<OpId>>,
     /// The ends of long chains of copies.
@@ -59,8 +61,8 @@ pub struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn new(survey: &'a Survey) -> Self {
-        let (callees, links, partners, shortcuts) = Default::default();
-        Self { survey, frames: Vec::new(), callees, links, partners, shortcuts, steps: 0 }
+        let (callees, links, new_links, partners, shortcuts) = Default::default();
+        Self { survey, frames: Vec::new(), callees, links, new_links, partners, shortcuts, steps: 0 }
     }
 
     /// Starts on a launch, and gives the frames of the host and the device.
@@ -82,6 +84,7 @@ impl<'a> Terms<'a> {
         })
     }
 
+    #[inline]
     pub fn spend(&mut self, steps: usize) -> Checked {
         self.steps += steps + 1;
         if self.steps > STEPS {
@@ -91,14 +94,17 @@ impl<'a> Terms<'a> {
         }
     }
 
+    #[inline]
     pub fn side<T>(&self, at: At<T>) -> Side {
         self.frames[at.frame.0 as usize].side
     }
 
+    #[inline]
     pub fn module<T>(&self, at: At<T>) -> &'a Module {
         self.survey.module(self.side(at))
     }
 
+    #[inline]
     pub fn op(&self, op: At<OpId>) -> &'a Op {
         &self.module(op)[op.item]
     }
@@ -113,7 +119,7 @@ impl<'a> Terms<'a> {
     }
 
     pub fn link(&mut self, receive: At<OpId>, send: At<OpId>) {
-        self.links.insert(receive, send);
+        self.new_links.push((receive, send));
     }
 
     pub fn pair(&mut self, [a, b]: Twins) {
@@ -190,7 +196,10 @@ impl<'a> Terms<'a> {
             return Ok(At { frame: self.call(op), item: module[callee.body].results[index] });
         }
         let giver = match kind {
-            OpKind::Recv { .. } => self.links.get(&op).copied(),
+            OpKind::Recv { .. } => {
+                self.links.extend(self.new_links.drain(..));
+                self.links.get(&op).copied()
+            }
             OpKind::While => self.never_changes(op, index).then_some(op),
             OpKind::OptimizationBarrier => Some(op),
             _ => (module.traits(op.item).exactness == Exactness::Identity).then_some(op),

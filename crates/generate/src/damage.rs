@@ -1,9 +1,10 @@
 //! Changes one half of a split at random, to see that the checker proves nothing that then goes wrong.
 
 use tandem_ir::op::Direction;
-use tandem_ir::{Literal, Module, OpId, OpKind, RegionId, Split, Tensor, ValueId, ValueMap};
+use tandem_ir::{Module, OpKind, RegionId, Split, ValueId, ValueMap};
 
 use crate::Tape;
+use crate::edit::{constant_like, remove, sites};
 
 const ATTEMPTS: usize = 8;
 
@@ -24,13 +25,6 @@ pub fn damaged(split: &Split, tape: &mut Tape) -> Option<Split> {
 
 fn is_transfer(kind: &OpKind) -> bool {
     matches!(kind, OpKind::Send { .. } | OpKind::Recv { .. })
-}
-
-/// Each op with its region and its position there.
-fn sites(module: &Module) -> Vec<(OpId, RegionId, usize)> {
-    let inner = module.all_ops().into_iter().flat_map(|op| module[op].regions.clone());
-    let regions = module.functions().iter().map(|function| function.body).chain(inner);
-    regions.flat_map(|region| module[region].ops.iter().enumerate().map(move |(at, &op)| (op, region, at))).collect()
 }
 
 fn damage(module: &mut Module, tape: &mut Tape) -> Option<()> {
@@ -82,23 +76,6 @@ fn damage(module: &mut Module, tape: &mut Tape) -> Option<()> {
 
 fn any<T: Copy>(tape: &mut Tape, choices: &[T]) -> Option<T> {
     choices.get(tape.below(choices.len())).copied()
-}
-
-fn constant_like(module: &Module, value: ValueId, number: f64) -> Option<OpKind> {
-    let ty = module.ty(value);
-    Some(OpKind::Constant(Literal::new(Tensor::filled(ty.element()?, ty.dims()?, number)).into()))
-}
-
-/// Constants take the place of its results.
-fn remove(module: &mut Module, op: OpId, region: RegionId, at: usize) {
-    module[region].ops.remove(at);
-    for result in module[op].results.clone() {
-        if let Some(kind) = constant_like(module, result, 1.0) {
-            let constant = module.new_op(kind, &[], [], &[], module[op].location);
-            module.set_results(constant, &[result]);
-            module[region].ops.insert(at, constant);
-        }
-    }
 }
 
 /// Another value of the same type that the region defines or reads.

@@ -4,6 +4,7 @@
 //! shrinks by editing its tape, and comes out as a file that [`examine`] takes as it is.
 
 mod damage;
+mod edit;
 mod program;
 mod properties;
 mod run;
@@ -11,7 +12,7 @@ mod shrink;
 mod tally;
 mod tape;
 
-use std::{fmt, ops::Range};
+use std::fmt;
 
 pub use properties::{Property, Violation, examine};
 pub use tally::Tally;
@@ -25,7 +26,7 @@ pub struct Failure {
 }
 
 /// Tries the program of each seed, and stops at the first failure.
-pub fn try_seeds(seeds: Range<u64>, tally: &mut Tally) -> Result<(), Failure> {
+pub fn try_seeds(seeds: impl Iterator<Item = u64>, tally: &mut Tally) -> Result<(), Failure> {
     for seed in seeds {
         let mut tape = Tape::random(seed);
         let program = program::generate(&mut tape, tally);

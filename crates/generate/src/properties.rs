@@ -12,7 +12,7 @@ use crate::run::{Event, Outcome, run};
 use crate::{Tally, Tape, damage, program};
 
 const DAMAGES: usize = 2;
-const STEPS: usize = 100_000;
+const STEPS: usize = 20_000;
 /// Fewer, since damage often leaves a loop without an end.
 const DAMAGED_STEPS: usize = 800;
 
@@ -21,7 +21,9 @@ pub enum Property {
     NothingPanics,
     /// The program and its saved halves read back as they were printed.
     SurvivesPrinting,
-    /// The whole program runs, and splits into valid halves.
+    /// The whole program is valid, and runs to its end.
+    Runs,
+    /// Into valid halves.
     Splits,
     IsProved,
     /// Bit for bit, and without a hang.
@@ -66,9 +68,10 @@ pub fn examine(text: &str, tally: &mut Tally) -> Result<(), Violation> {
 }
 
 fn all_properties(text: &str, tally: &mut Tally) -> Result<(), Violation> {
-    let module = read_back("program.mlir", text)?;
+    let module = Property::Runs.of("the program", parse(Source::new("program.mlir", text)))?;
+    prints_as(&module, text)?;
     let arguments = arguments(&module);
-    let whole = Property::Splits
+    let whole = Property::Runs
         .of("the whole program", run(Split { host: module.clone(), ..Split::default() }, &arguments, STEPS))?;
     let case = Case { module, arguments, whole };
 
@@ -97,9 +100,17 @@ fn all_properties(text: &str, tally: &mut Tally) -> Result<(), Violation> {
 
 fn read_back(name: &str, text: &str) -> Result<Module, Violation> {
     let module = Property::SurvivesPrinting.of(name, parse(Source::new(name, text)))?;
-    let (again, without_comments) = (print(&module), text.lines().filter(|line| !line.starts_with("//")));
-    Property::SurvivesPrinting.holds_if(again.lines().eq(without_comments), || format!("{name} becomes\n{again}"))?;
-    Ok(module)
+    prints_as(&module, text).map(|()| module)
+}
+
+fn prints_as(module: &Module, text: &str) -> Result<(), Violation> {
+    let (name, again) = (&module.source.name, print(module));
+    let without_comments = text.lines().filter(|line| !line.starts_with("//"));
+    Property::SurvivesPrinting.holds_if(again.lines().eq(without_comments), || format!("{name} becomes\n{again}"))
+}
+
+fn halves(split: &Split) -> String {
+    print(&split.host) + &print(&split.device)
 }
 
 fn arguments(module: &Module) -> Vec<Tensor> {
@@ -142,7 +153,8 @@ impl Case {
     }
 
     fn behaves(&self, which: &str, split: Split) -> Result<Outcome, Violation> {
-        Property::IsProved.of(which, check(&split).into_result())?;
+        let verdict = check(&split);
+        Property::IsProved.holds_if(verdict.is_proved(), || format!("{which}: {verdict}\n{}", halves(&split)))?;
         let outcome = Property::SameResults.of(which, run(split, &self.arguments, STEPS))?;
         let (expected, found) = (&self.whole.results, &outcome.results);
         Property::SameResults.holds_if(expected == found, || format!("{which} gives {found:?}, not {expected:?}"))?;
@@ -166,10 +178,7 @@ impl Case {
                 Err(error) if error.kind == ErrorKind::Limit => {
                     tally.saw("damage: proved, and stopped while still looping")
                 }
-                Err(error) => {
-                    let (host, device) = (print(&damaged.host), print(&damaged.device));
-                    return Err(Property::ProofIsSound.broken(format!("{error}\n{host}{device}")));
-                }
+                Err(error) => return Err(Property::ProofIsSound.broken(format!("{error}\n{}", halves(&damaged)))),
             },
         }
         Ok(())

@@ -1,8 +1,11 @@
-//! Makes a failing program smaller by cutting and lowering the bytes of its tape.
+//! Makes a failing program smaller by cutting and zeroing the bytes of its tape, and then by taking out ops.
 
-use crate::{Tally, Tape, Violation, examine, program};
+use tandem_ir::{Module, Source};
+use tandem_syntax::{parse, print};
 
-const ATTEMPTS: usize = 20_000;
+use crate::{Tally, Tape, Violation, edit, examine, program};
+
+const TAPE_ATTEMPTS: usize = 1000;
 
 struct Shrinker {
     bytes: Vec<u8>,
@@ -14,6 +17,7 @@ struct Shrinker {
 pub fn shrink(bytes: Vec<u8>, program: String, violation: Violation) -> (String, Violation) {
     let mut shrinker = Shrinker { bytes, program, violation, attempts: 0 };
     while shrinker.sweep() {}
+    while shrinker.prune() {}
     (shrinker.program, shrinker.violation)
 }
 
@@ -32,20 +36,48 @@ impl Shrinker {
         shrank
     }
 
-    /// Keeps a tape whose program is shorter and breaks the same property.
     fn attempt(&mut self, bytes: Vec<u8>) -> bool {
-        if self.attempts == ATTEMPTS {
+        if self.attempts == TAPE_ATTEMPTS {
             return false;
         }
-        let (mut tape, mut tally) = (Tape::new(bytes), Tally::default());
-        let program = program::generate(&mut tape, &mut tally);
+        let mut tape = Tape::new(bytes);
+        let program = program::generate(&mut tape, &mut Tally::default());
         if program.len() >= self.program.len() {
             return false;
         }
         self.attempts += 1;
-        match examine(&program, &mut tally) {
+        let is_kept = self.keep(program);
+        if is_kept {
+            self.bytes = tape.used();
+        }
+        is_kept
+    }
+
+    /// Returns whether an op or a function could go.
+    fn prune(&mut self) -> bool {
+        let Ok(module) = parse(Source::new("program.mlir", self.program.as_str())) else { return false };
+        let without_function = module.functions().iter().filter(|function| !function.public).map(|function| {
+            let mut smaller = module.clone();
+            smaller.retain_functions(|other| other.name != function.name);
+            smaller
+        });
+        let without_op = edit::sites(&module).into_iter().map(|(op, region, at)| {
+            let mut smaller = module.clone();
+            edit::remove(&mut smaller, op, region, at);
+            smaller
+        });
+        let size = |module: &Module| {
+            let ops = module.all_ops();
+            (ops.iter().map(|&op| module[op].operands.len()).sum::<usize>(), ops.len(), module.functions().len())
+        };
+        without_function.chain(without_op).any(|smaller| size(&smaller) < size(&module) && self.keep(print(&smaller)))
+    }
+
+    /// Keeps a program if it breaks the same property.
+    fn keep(&mut self, program: String) -> bool {
+        match examine(&program, &mut Tally::default()) {
             Err(violation) if violation.property == self.violation.property => {
-                (self.bytes, self.program, self.violation) = (tape.used(), program, violation);
+                (self.program, self.violation) = (program, violation);
                 true
             }
             _ => false,

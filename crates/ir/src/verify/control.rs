@@ -1,7 +1,7 @@
 //! Control flow, calls and tuples.
 
 use super::site::*;
-use crate::op::CustomCall;
+use crate::op::{Composite, CustomCall};
 use crate::{DYNAMIC, Diagnostic, ElementType, Function, OpKind, Result, Type, TypeKind, limits};
 
 /// The type of a value that has either of these.
@@ -74,6 +74,12 @@ impl<'m> Site<'m> {
         )
         .map_err(|error| error.label(self.module.source.place(function.location), "the callee"))?;
         Ok(Inferred { constraint, types: function.result_types.clone() })
+    }
+
+    pub fn composite(&self, Composite { name, decomposition }: &Composite) -> Result<Inferred> {
+        let is_namespaced = name.contains('.') && !name.split('.').any(str::is_empty);
+        self.require("C1", is_namespaced, "a name such as `library.op`", name)?;
+        self.call(decomposition)
     }
 
     pub fn custom_call(&self, call: &CustomCall) -> Result<Inferred> {

@@ -53,6 +53,13 @@ impl Site<'_> {
         self.holds(lhs, kinds)?;
         self.same_elements("C1", lhs, rhs)?;
         let dims = self.same_shape("C1", lhs.dims, rhs.dims)?;
+        if op == Add && lhs.is_quantized() {
+            let axis =
+                |x: Ranked| if let Scalar::Quantized(quantization) = x.scalar { quantization.dimension } else { None };
+            let axes @ [of_lhs, of_rhs, of_result] = [lhs, rhs, self.result(0)?].map(axis);
+            let agree = of_lhs.or(of_rhs) == of_result && of_rhs.or(of_lhs) == of_result;
+            self.require("C5, C6, C7", agree, "the result quantized along the operands' dimension", &axes)?;
+        }
         Ok(match (op, lhs.ty.element()) {
             (Complex, Some(ElementType::F32)) => Inferred::one("C3", Type::tensor(ElementType::C64, &dims)),
             (Complex, Some(ElementType::F64)) => Inferred::one("C3", Type::tensor(ElementType::C128, &dims)),
@@ -149,7 +156,7 @@ impl Site<'_> {
         self.same_elements("C1", a, b)?;
         self.is_scalar("", a)?;
         self.is_scalar("", b)?;
-        self.sizes_operand("C3", 2, result.rank())?;
+        self.shape_operand("C3", 2, result.dims)?;
         Ok(Inferred::one("C1", a.with_dims(result.dims)))
     }
 

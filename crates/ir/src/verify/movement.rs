@@ -4,7 +4,7 @@
 
 use super::site::*;
 use crate::op::{Pad, Slice};
-use crate::{DYNAMIC, ElementType, Result, Shape, Type};
+use crate::{Attribute, DYNAMIC, ElementType, Result, Shape, Type};
 
 impl<'m> Site<'m> {
     /// The declared result, which is static unless the last operand gives its sizes.
@@ -14,7 +14,7 @@ impl<'m> Site<'m> {
         if operands == static_operands {
             self.require("", !result.dims.contains(&DYNAMIC), "a result of static shape", result.ty)?;
         } else {
-            self.sizes_operand(constraint, operands - 1, result.rank())?;
+            self.shape_operand(constraint, operands - 1, result.dims)?;
         }
         Ok(result)
     }
@@ -31,6 +31,17 @@ impl<'m> Site<'m> {
         self.length("C2", "broadcast_dimensions", operand.rank(), dimensions.len())?;
         self.below("C3", "broadcast_dimensions", dimensions, result.rank())?;
         self.unique("C4", "broadcast_dimensions", &[dimensions])?;
+        let hints = ["known_expanding_dimensions", "known_nonexpanding_dimensions"].map(|name| {
+            match self.op.attributes.get(name) {
+                Some(Attribute::DenseArray(axes)) if axes.element().is_integer() => {
+                    (0..axes.len()).map(|at| axes.integer(at) as usize).collect()
+                }
+                _ => Shape::new(),
+            }
+        });
+        self.unique("C8", "the known dimensions", &[&hints[0], &hints[1]])?;
+        self.below("C9", "known_expanding_dimensions", &hints[0], operand.rank())?;
+        self.below("C10", "known_nonexpanding_dimensions", &hints[1], operand.rank())?;
         for (&size, &axis) in operand.dims.iter().zip(dimensions).filter(|(size, _)| **size != 1) {
             self.equal("C5", "a dimension of the result that is not expanded", size, result.dims[axis])?;
         }

@@ -1,7 +1,7 @@
 //! Tokens, transfers, collectives and meshes.
 
 use super::site::*;
-use crate::op::{Collective, CollectiveKind, ManualComputation, Mesh, Sharding};
+use crate::op::{Collective, CollectiveKind, ManualComputation, Mesh, Sharding, Transfer};
 use crate::{DYNAMIC, ElementType, OpKind, Result, Shape, Type, ValueId};
 
 impl Site<'_> {
@@ -23,6 +23,19 @@ impl Site<'_> {
         self.tensors_then_token(&self.op.operands)?;
         self.pairs(pairs)?;
         Ok(Inferred::one("", Type::token()))
+    }
+
+    pub fn channel_send(&self, transfer: &Transfer) -> Result<Inferred> {
+        const DEVICE_TO_DEVICE: i64 = 1;
+        const DEVICE_TO_HOST: i64 = 2;
+        let expected = if transfer.is_host_transfer { DEVICE_TO_HOST } else { DEVICE_TO_DEVICE };
+        self.require(
+            "C5",
+            transfer.channel.kind == expected,
+            &format!("a channel of type {expected}"),
+            &transfer.channel.kind,
+        )?;
+        self.send(&transfer.source_target_pairs)
     }
 
     pub fn receive(&self, pairs: &[Vec<i64>]) -> Result<Inferred> {

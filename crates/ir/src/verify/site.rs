@@ -129,6 +129,18 @@ pub fn like_scalar(a: &Scalar, b: &Scalar) -> bool {
     }
 }
 
+fn widens(from: &Scalar, to: &Scalar) -> bool {
+    match (from, to) {
+        (Scalar::Plain(from), Scalar::Plain(to)) => {
+            (from.class() == to.class() || (from.is_integer() && to.is_integer())) && from.bits() <= to.bits()
+        }
+        (Scalar::Quantized(from), Scalar::Quantized(to)) => {
+            from.expressed == to.expressed && from.storage.bits() <= to.storage.bits()
+        }
+        _ => false,
+    }
+}
+
 fn related(a: &Type, b: &Type, scalars: fn(&Scalar, &Scalar) -> bool) -> bool {
     match (a.kind(), b.kind()) {
         _ if a == b => true,
@@ -259,6 +271,22 @@ impl<'m> Site<'m> {
         self.same_shape(constraint, &[rank], sizes.dims).map(drop)
     }
 
+    /// The same, for the sizes of a result, which must agree with them if they are a constant.
+    pub fn shape_operand(&self, constraint: &str, index: usize, dims: &[usize]) -> Result<()> {
+        self.sizes_operand(constraint, index, dims.len())?;
+        let Some(sizes) = self.module.constant(self.op.operands[index]).filter(|it| it.ty.count() == Some(dims.len()))
+        else {
+            return Ok(());
+        };
+        let sizes = sizes.expanded();
+        let agree = dims.iter().enumerate().all(|(axis, &size)| size == DYNAMIC || sizes.integer(axis) == size as i128);
+        if agree {
+            Ok(())
+        } else {
+            Err(self.violates(constraint, format!("expected the shape {sizes}, found {}", show(dims))))
+        }
+    }
+
     pub fn length(&self, constraint: &str, name: &str, expected: usize, found: usize) -> Result<()> {
         if expected == found {
             return Ok(());
@@ -338,10 +366,7 @@ impl<'m> Site<'m> {
         for (&result, &input) in region.results.iter().zip(inputs) {
             let accumulator = self.ranked(self.module.ty(result))?;
             self.is_scalar(constraint, accumulator)?;
-            let widens = input.element().zip(accumulator.element()).is_some_and(|(from, to)| {
-                (from.class() == to.class() || (from.is_integer() && to.is_integer())) && from.bits() <= to.bits()
-            });
-            if !widens || input.is_quantized() != accumulator.is_quantized() {
+            if !widens(input.scalar, accumulator.scalar) {
                 self.same_elements(constraint, input, accumulator)?;
             }
             accumulators.push(accumulator);

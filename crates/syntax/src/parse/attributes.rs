@@ -117,7 +117,7 @@ impl Parser<'_> {
         }
         let expanded = self.expanded;
         let dictionary = self.uncached_dictionary()?;
-        if self.expanded == expanded && self.at - start <= CACHED_BYTES {
+        if self.at - start <= CACHED_BYTES && self.may_recur(start, expanded) {
             self.dictionaries.insert(&self.text[start..self.at], dictionary.clone());
         }
         Ok(dictionary)

@@ -163,7 +163,7 @@ impl<'a> Parser<'a> {
     /// `@name`
     pub(super) fn symbol(&mut self) -> Result<Symbol> {
         self.expect(b'@')?;
-        self.name("a name")
+        if IN_WORD[self.byte() as usize] { Ok(self.word().into()) } else { self.name("a name") }
     }
 
     pub(super) fn integer(&mut self) -> Result<i64> {

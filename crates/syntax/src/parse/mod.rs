@@ -11,6 +11,7 @@ mod halves;
 mod locations;
 mod ops;
 mod regions;
+mod scope;
 mod sharding;
 mod stablehlo;
 mod tensorflow;
@@ -19,7 +20,7 @@ mod types;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{Attributes, Diagnostic, Module, OpKind, Result, Source, Symbol, Type};
+use tandem_ir::{Attributes, Diagnostic, Module, OpId, OpKind, Result, Source, Symbol, Type};
 
 /// About the least text that an exported op takes.
 const BYTES_PER_OP: usize = 96;
@@ -31,7 +32,9 @@ pub struct Parser<'a> {
     /// Of regions, types and attributes together.
     depth: usize,
     module: Module,
-    scope: regions::Scope<'a>,
+    scope: scope::Scope<'a>,
+    /// Of the regions that have not ended yet, outermost first.
+    open_ops: Vec<OpId>,
     locations: locations::Locations<'a>,
     /// Where the definition of each type or attribute alias starts.
     aliases: FxHashMap<&'a str, usize>,
@@ -70,7 +73,8 @@ impl<'a> Parser<'a> {
             at: 0,
             depth: 0,
             module: Module::default(),
-            scope: Default::default(),
+            scope: scope::Scope::new(&source.text),
+            open_ops: Vec::new(),
             locations: Default::default(),
             aliases: Default::default(),
             expanded: 0,
@@ -86,6 +90,12 @@ impl<'a> Parser<'a> {
     fn reserve(&mut self) {
         const MOST_OPS: usize = 1 << 21;
         self.module.reserve((self.rest().len() / BYTES_PER_OP).min(MOST_OPS));
+    }
+
+    /// Whether the text just parsed is worth remembering. One that names a function is seldom seen again.
+    fn may_recur(&self, start: usize, expanded_before: usize) -> bool {
+        let text = &self.text.as_bytes()[start..self.at];
+        self.expanded == expanded_before && !memchr::memchr_iter(b'@', text).any(|at| text[..at].ends_with(b"= "))
     }
 
     fn intern(&mut self, name: &'a str) -> Symbol {

@@ -46,7 +46,7 @@ pub struct Signature {
 }
 
 fn is_terminator(name: &str) -> bool {
-    matches!(name.rsplit_once('.'), Some((_, "return" | "yield" | "Yield" | "fetch")))
+    matches!(name.as_bytes().last_chunk(), Some(b".yield" | b".Yield" | b".fetch")) || name.ends_with(".return")
 }
 
 impl<'a> Parser<'a> {
@@ -62,10 +62,10 @@ impl<'a> Parser<'a> {
             name => name,
         };
         let mut draft = Draft { name, start, ..Draft::default() };
-        match name.split_once('.') {
+        match name {
             _ if is_terminator(name) => self.pretty_terminator(&mut draft)?,
-            Some(("tf_executor" | "tf_device", _)) => self.tensorflow(&mut draft)?,
-            Some(("sdy", _)) => self.shardy(&mut draft)?,
+            _ if name.starts_with("tf_") => self.tensorflow(&mut draft)?,
+            _ if name.starts_with("sdy.") => self.shardy(&mut draft)?,
             _ => self.stablehlo(&mut draft)?,
         }
         self.finish(draft)
@@ -91,7 +91,8 @@ impl<'a> Parser<'a> {
             draft.regions = self.regions()?;
         }
         self.attributes_and_function_type(&mut draft)?;
-        let repeatable = self.at == line_end && self.expanded == expanded && draft.regions.is_empty();
+        let repeatable =
+            self.at == line_end && draft.regions.is_empty() && self.may_recur(line_end - line.len(), expanded);
         let statement = self.finish(draft)?;
         if let (true, Statement::Op(op)) = (repeatable, &statement) {
             let op = &self.module[*op];

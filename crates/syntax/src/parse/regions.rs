@@ -1,33 +1,19 @@
 //! Regions, and the names of the values in them.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{Diagnostic, EntityRef, OpId, RegionId, Result, Terminator, Type, ValueId, Values};
 
 use super::{Parser, ops::Statement};
-
-/// The names that can be used here.
-#[derive(Default)]
-pub struct Scope<'a> {
-    /// `%name:3` stands for three values, which are numbered one after another.
-    values: FxHashMap<&'a str, (ValueId, u32)>,
-    /// In order of definition, for forgetting them at the end of a region.
-    names: Vec<&'a str>,
-}
 
 /// A region's argument, before the region exists.
 pub type Argument<'a> = (&'a str, Type);
 
 impl<'a> Parser<'a> {
     fn bind(&mut self, name: &'a str, first: ValueId, count: usize) -> Result<()> {
-        let Entry::Vacant(entry) = self.scope.values.entry(name) else {
+        if !self.scope.define(name, first, count as u32) {
             let offset = name.as_ptr().addr() - self.text.as_ptr().addr();
             return Err(self.error(offset, format!("`{name}` is already defined")));
-        };
-        entry.insert((first, count as u32));
-        self.scope.names.push(name);
+        }
         Ok(())
     }
 
@@ -38,7 +24,7 @@ impl<'a> Parser<'a> {
     pub(super) fn operand(&mut self) -> Result<ValueId> {
         let start = self.start();
         let name = self.value_name()?;
-        let Some(&(first, count)) = self.scope.values.get(name) else {
+        let Some((first, count)) = self.scope.get(name) else {
             return Err(self.error(start, format!("`{name}` is not defined here")));
         };
         if self.byte() != b'#' {
@@ -99,7 +85,7 @@ impl<'a> Parser<'a> {
     }
 
     fn block(&mut self, mut arguments: Vec<Argument<'a>>) -> Result<RegionId> {
-        let (start, outer_names) = (self.start(), self.scope.names.len());
+        let (start, outer_names, outer_ops) = (self.start(), self.scope.height(), self.open_ops.len());
         self.expect(b'{')?;
         if self.peek() == b'^' && arguments.is_empty() {
             self.prefixed(b'^', "the name of a block")?;
@@ -117,16 +103,15 @@ impl<'a> Parser<'a> {
         self.module[region].location.offset = start as u32;
         while !self.eat(b'}') {
             match self.statement()? {
-                Statement::Op(op) => self.module[region].ops.push(op),
+                Statement::Op(op) => self.open_ops.push(op),
                 Statement::End(terminator, results, location) => {
                     let region = &mut self.module[region];
                     (region.terminator, region.results, region.location) = (terminator, results.into_vec(), location);
                 }
             }
         }
-        for name in self.scope.names.drain(outer_names..) {
-            self.scope.values.remove(name);
-        }
+        self.module[region].ops = self.open_ops.drain(outer_ops..).collect();
+        self.scope.forget_above(outer_names);
         Ok(region)
     }
 

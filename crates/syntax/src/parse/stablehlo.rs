@@ -315,8 +315,9 @@ impl<'a> Parser<'a> {
             draft.set("value", self.attribute()?);
             self.eat(b',');
         }
-        while self.peek().is_ascii_alphabetic() && self.follows_comma() {
-            let name = self.word();
+        while let Some(name) =
+            ["tolerance", "min_ulp_difference", "max_ulp_difference"].into_iter().find(|name| self.eat_token(name))
+        {
             self.expect(b'=')?;
             let is_tolerance = name == "tolerance";
             let value = if is_tolerance {
@@ -332,9 +333,5 @@ impl<'a> Parser<'a> {
             self.type_list()?;
         }
         Ok(())
-    }
-
-    fn follows_comma(&self) -> bool {
-        self.text[..self.at].trim_end().ends_with(',')
     }
 }

@@ -95,7 +95,8 @@ impl<'a> Parser<'a> {
         draft.operands.extend(self.operands()?);
         if name == "_SwitchN" {
             self.expect_token("of")?;
-            copies = self.fan_out(draft.start)?;
+            copies = self.size()?;
+            self.require_room(copies, draft.start)?;
             draft.set("num_outs", integer(copies as i64));
             if self.peek() == b'(' {
                 draft.operands.extend(self.bracketed_operands()?);
@@ -125,11 +126,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn fan_out(&mut self, start: usize) -> Result<usize> {
-        match self.size()? {
-            count if count <= limits::REPLICAS => Ok(count),
-            _ => Err(self.past_limit(start, format!("a switch has more than {} branches", limits::REPLICAS))),
+    /// A few bytes of these forms can declare many results, which must not take memory out of all proportion.
+    fn require_room(&self, results: usize, start: usize) -> Result<()> {
+        let most = self.text.len().max(limits::INLINED_OPS);
+        if self.module.value_count().saturating_add(results) <= most {
+            return Ok(());
         }
+        Err(self.past_limit(start, format!("the program has more than {most} values")))
     }
 
     /// `([%a, %b] as %replicated: type, %c as %packed: type) {n = 2} { ... }`
@@ -169,6 +172,7 @@ impl<'a> Parser<'a> {
         let body = self.region_ending_in("tf_device.return", arguments)?;
         draft.regions.push(body);
         let types = self.module.types(&self.module[body].results);
+        self.require_room(types.len() * replicas as usize, draft.start)?;
         draft.results = types.into_iter().flat_map(|ty| std::iter::repeat_n(ty, replicas as usize)).collect();
         Ok(())
     }

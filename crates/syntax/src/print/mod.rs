@@ -3,11 +3,15 @@
 mod attributes;
 mod ops;
 
-use rustc_hash::FxHashMap;
+use std::{hash::BuildHasher, ops::Range};
+
+use rustc_hash::FxBuildHasher;
 use tandem_ir::{Attributes, EntityRef, Function, Location, Module, OpId, RegionId, Terminator, Type, ValueId};
 
 pub use attributes::attribute_text;
 use attributes::{dictionary, number, string, symbol};
+
+const REMEMBERED: usize = 1024;
 
 /// The module as text, with its Python origins as locations. The same module always gives the same bytes.
 pub fn print(module: &Module) -> String {
@@ -18,7 +22,7 @@ pub fn print(module: &Module) -> String {
         indent: 0,
         names: vec![Name::Undefined; module.value_count()],
         next: Counters::default(),
-        texts: FxHashMap::default(),
+        texts: vec![(0, 0..0); REMEMBERED],
         aliases: vec![0; module.source.origins.len() + 1],
         alias_definitions: String::new(),
         alias_count: 0,
@@ -47,8 +51,9 @@ struct Printer<'m> {
     indent: usize,
     names: Vec<Name>,
     next: Counters,
-    /// Where in `out` a type or a dictionary of the module was first written, by its address.
-    texts: FxHashMap<usize, std::ops::Range<usize>>,
+    /// Where in `out` a type or a dictionary of the module was written, by its address. Each address has one place
+    /// here, and takes it from whatever had it, so the many that are written only once cost no memory.
+    texts: Vec<(usize, Range<usize>)>,
     /// The number of each origin's alias, or 0 until it is used.
     aliases: Vec<u32>,
     alias_definitions: String,
@@ -176,8 +181,8 @@ impl<'m> Printer<'m> {
     }
 
     fn line(&mut self) {
-        self.out.push('\n');
-        (0..self.indent).for_each(|_| self.text("  "));
+        const DEEPEST: &str = "\n                                                                ";
+        self.text(&DEEPEST[..DEEPEST.len().min(1 + 2 * self.indent)]);
     }
 
     #[inline]
@@ -219,12 +224,13 @@ impl<'m> Printer<'m> {
     /// Copies what was written for this address before, or else writes it.
     #[inline]
     fn once(&mut self, address: usize, write: impl FnOnce(&mut String)) {
-        if let Some(range) = self.texts.get(&address) {
+        let (known, range) = &mut self.texts[FxBuildHasher.hash_one(address) as usize % REMEMBERED];
+        if *known == address {
             return self.out.extend_from_within(range.clone());
         }
         let start = self.out.len();
         write(&mut self.out);
-        self.texts.insert(address, start..self.out.len());
+        (*known, *range) = (address, start..self.out.len());
     }
 
     fn ty(&mut self, ty: &'m Type) {

@@ -10,12 +10,12 @@ use crate::properties::{self, MARK, encode};
 
 /// The op that ends a region of this one.
 fn terminator(owner: &str) -> &'static str {
-    match owner.split_once('.') {
-        Some(("tf", _)) => "tf.Yield",
-        Some(("tf_device", _)) => "tf_device.return",
-        Some(("tf_executor", "graph")) => "tf_executor.fetch",
-        Some(("tf_executor", _)) => "tf_executor.yield",
-        Some(("sdy", _)) => "sdy.return",
+    match owner {
+        "tf_executor.graph" => "tf_executor.fetch",
+        _ if owner.starts_with("tf.") => "tf.Yield",
+        _ if owner.starts_with("tf_device.") => "tf_device.return",
+        _ if owner.starts_with("tf_executor.") => "tf_executor.yield",
+        _ if owner.starts_with("sdy.") => "sdy.return",
         _ => "stablehlo.return",
     }
 }

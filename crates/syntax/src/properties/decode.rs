@@ -17,14 +17,14 @@ pub fn decode(
     attributes: &mut Attributes,
     ranks: Ranks,
 ) -> Result<Option<OpKind>> {
-    let Some((dialect @ ("stablehlo" | "chlo" | "func" | "sdy" | "tandem"), short)) = name.split_once('.') else {
+    if !["stablehlo.", "chlo.", "func.", "sdy.", "tandem."].iter().any(|dialect| name.starts_with(dialect)) {
         return Ok(None);
-    };
+    }
     let mut reader = Reader { op: name, properties: properties.clone(), attributes: attributes.clone() };
-    let kind = match (Unary::from_name(name), Binary::from_name(name)) {
-        (Some(op), _) => Some(OpKind::Unary(op)),
-        (_, Some(op)) => Some(OpKind::Binary(op)),
-        _ if dialect == "stablehlo" => reader.stablehlo(short, ranks)?,
+    let kind = match (Unary::from_name(name), Binary::from_name(name), name.strip_prefix("stablehlo.")) {
+        (Some(op), ..) => Some(OpKind::Unary(op)),
+        (_, Some(op), _) => Some(OpKind::Binary(op)),
+        (.., Some(short)) => reader.stablehlo(short, ranks)?,
         _ => reader.other()?,
     };
     if kind.is_some() {
@@ -71,7 +71,7 @@ impl Reader<'_> {
             "pad" => K::Pad(Arc::new(Pad {
                 edge_padding_low: self.required("edge_padding_low")?,
                 edge_padding_high: self.required("edge_padding_high")?,
-                interior_padding: self.required("interior_padding").map_err(|error| error.note("see pad C3"))?,
+                interior_padding: self.interior_padding()?,
             })),
             "dynamic_slice" => K::DynamicSlice { sizes: self.dims("slice_sizes")? },
             "dynamic_update_slice" => K::DynamicUpdateSlice,
@@ -87,7 +87,12 @@ impl Reader<'_> {
             "dynamic_pad" => K::DynamicPad,
             "real_dynamic_slice" => K::RealDynamicSlice,
             "dynamic_gather" => K::DynamicGather(self.gather(Shape::new())?),
-            "dynamic_conv" => K::DynamicConv(self.convolution()?),
+            "dynamic_conv" => {
+                // MLIR ignores surplus strides here, and some exporters wrote them.
+                let mut convolution = Arc::unwrap_or_clone(self.convolution()?);
+                convolution.window_strides.truncate(convolution.input_spatial_dimensions.len());
+                K::DynamicConv(Arc::new(convolution))
+            }
             "reduce" => K::Reduce { dimensions: self.dims("dimensions")? },
             "reduce_window" => K::ReduceWindow(self.window(ranks[0])?),
             "select_and_scatter" => K::SelectAndScatter(self.window(ranks[0])?),
@@ -194,6 +199,13 @@ impl Reader<'_> {
 
     fn rank(&self, rank: Option<usize>) -> Result<usize> {
         rank.ok_or_else(|| Diagnostic::invalid(format!("{}: expected a ranked tensor as the first operand", self.op)))
+    }
+
+    fn interior_padding(&mut self) -> Result<Shape> {
+        let padding: Vec<i64> = self.required("interior_padding")?;
+        let negative =
+            |_| Diagnostic::invalid(format!("pad C3: expected interior padding of at least 0, found {padding:?}"));
+        padding.iter().map(|&size| size.try_into().map_err(negative)).collect()
     }
 
     fn sort_dimension(&mut self, rank: Option<usize>) -> Result<usize> {

@@ -1,6 +1,6 @@
 //! Takes typed values out of an op's properties.
 
-use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Shape, Symbol, Tensor, limits};
+use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Shape, Symbol, Tensor, limits, op};
 
 use crate::parse::{Parser, fragment};
 
@@ -123,8 +123,6 @@ properties! {
         _ => None,
     };
 }
-
-use tandem_ir::op;
 
 macro_rules! enumerations {
     ($($ty:ident $expected:literal,)*) => {
