@@ -95,7 +95,8 @@ impl Generator<'_> {
     /// Mixes most of the unread values from `first` on into a region's results, since dead code tests no traffic rule.
     pub(super) fn absorb(&mut self, first: usize, results: &mut [ValueId], kinds: &[Kind]) {
         let read = self.read_here(results);
-        for (mut value, from) in self.visible[first..].to_vec() {
+        for index in first..self.visible.len() {
+            let (mut value, from) = self.visible[index];
             let slot = self.tape.below(results.len());
             if results.is_empty() || read.contains(&value) || !self.tape.chance(75) {
                 continue;

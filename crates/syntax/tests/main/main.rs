@@ -17,7 +17,9 @@ fn parts(file: &str) -> impl Iterator<Item = &str> {
 }
 
 fn valid_programs() -> impl Iterator<Item = &'static str> {
-    [include_str!("programs/stablehlo.mlir"), include_str!("programs/tensorflow.mlir")].into_iter().flat_map(parts)
+    [include_str!("../programs/stablehlo.mlir"), include_str!("../programs/tensorflow.mlir")]
+        .into_iter()
+        .flat_map(parts)
 }
 
 /// The text of a function with these arguments and ops, which returns nothing.

@@ -6,7 +6,7 @@ use crate::{function, read};
 
 #[test]
 fn each_fault_is_named_and_located() {
-    for case in include_str!("programs/invalid.txt").lines().skip(1) {
+    for case in include_str!("../programs/invalid.txt").lines().skip(1) {
         let (message, ops) = case.split_once(" | ").unwrap();
         let text = function("%x: tensor<2x3xf32>, %s: tensor<f32>, %i: tensor<i32>", &ops.replace("\\n", "\n"));
         let error = read(&text).expect_err(case);
