@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tandem_ir::{Result, Tensor};
-use tandem_machine::{Event, Machine, Node, Plan, Settings, Stats};
+use tandem_machine::{Event, Machine, Node, Plan, RELAY_STEPS, Settings, Stats};
 
 use crate::Host;
 use crate::overlap::Overlap;
@@ -67,6 +67,14 @@ impl Run<'_, '_> {
                 .zip(strand)
                 .and_then(|(overlap, strand)| overlap.before_step(&self.machine, strand.side));
             let took_long = match (strand, &self.device) {
+                (Some(strand), None) if sample.is_none() => match self.machine.relay(strand)? {
+                    Event::Finished(results) => return Ok(results),
+                    Event::Moved => false,
+                    Event::Paused => {
+                        overlap.iter_mut().for_each(|overlap| overlap.skip(RELAY_STEPS));
+                        true
+                    }
+                },
                 (Some(strand), _) => match self.machine.step(strand)? {
                     Event::Finished(results) => return Ok(results),
                     event => matches!(event, Event::Paused),

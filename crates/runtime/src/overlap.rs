@@ -40,6 +40,11 @@ impl Overlap {
         })
     }
 
+    /// Counts steps that were made without asking.
+    pub(crate) fn skip(&mut self, steps: u32) {
+        self.steps = (self.steps + steps).min(PERIOD - 1);
+    }
+
     /// Whether the time that could have been shared so far is worth a thread.
     pub(crate) fn after_step(&mut self, sample: Sample) -> bool {
         let spent = sample.start.elapsed();

@@ -3,6 +3,7 @@
 mod children;
 mod collectives;
 mod errors;
+mod relay;
 mod rendezvous;
 mod routing;
 mod strand;
@@ -14,10 +15,12 @@ use tandem_ir::{Diagnostic, OpId, Result, Side, Tensor};
 
 use self::collectives::Meetings;
 pub use self::errors::iteration_text;
+use self::relay::Legs;
+pub use self::relay::RELAY_STEPS;
 use self::rendezvous::Queue;
 use self::routing::Link;
 pub use self::strand::panic_text;
-use self::strand::{State, Strand};
+use self::strand::{State, Strand, guarded};
 use crate::plan::Request;
 use crate::{Activity, Address, Call, Latencies, Node, Packet, Plan, Span, Stats, Tensors};
 
@@ -65,6 +68,7 @@ pub struct Machine {
     schedule: VecDeque<Address>,
     /// By channel, then by [`Address::slot`].
     queues: Vec<Queue>,
+    legs: Legs,
     meetings: Meetings,
     calls: VecDeque<Call>,
     /// Calls that have been made and not yet answered.
@@ -86,6 +90,7 @@ impl Machine {
             strands: defaults(2 * plan.slots()),
             schedule: VecDeque::new(),
             queues: defaults(plan.channels().len() * plan.slots()),
+            legs: Legs::default(),
             meetings: Meetings::default(),
             calls: VecDeque::new(),
             open_calls: 0,
@@ -121,6 +126,11 @@ impl Machine {
     pub fn step(&mut self, address: Address) -> Result<Event> {
         let at = self.schedule.iter().position(|&other| other == address).expect("the strand is runnable");
         let event = self.advance(address)?;
+        Ok(self.reschedule(address, at, event))
+    }
+
+    /// After a step of the strand at this place in the schedule.
+    fn reschedule(&mut self, address: Address, at: usize, event: Event) -> Event {
         let strand = &mut self.strands[address.index()];
         if strand.state != State::Ready {
             strand.scheduled = false;
@@ -129,24 +139,27 @@ impl Machine {
             self.schedule.remove(at);
             self.schedule.push_back(address);
         }
-        Ok(event)
+        event
     }
 
     fn advance(&mut self, address: Address) -> Result<Event> {
         let strand = &mut self.strands[address.index()];
-        let op = match strand.state {
-            State::Blocked(op) => op,
-            _ => {
-                let before = strand.time;
-                let step = strand.resume();
-                let after = strand.time;
-                self.record(address, Activity::Compute, before, after);
-                match step.map_err(|error| self.in_strand(error, address))? {
-                    Step::Paused => return Ok(Event::Paused),
-                    Step::Done => return self.finish_strand(address),
-                    Step::Request(op) => op,
-                }
-            }
+        if let State::Blocked(op) = strand.state {
+            return self.conclude(address, Ok(Step::Request(op)));
+        }
+        let before = strand.time;
+        let step = guarded(|| strand.resume());
+        let after = strand.time;
+        self.record(address, Activity::Compute, before, after);
+        self.conclude(address, step)
+    }
+
+    /// Deals with what a strand has stopped at.
+    fn conclude(&mut self, address: Address, step: Result<Step>) -> Result<Event> {
+        let op = match step.map_err(|error| self.in_strand(error, address))? {
+            Step::Paused => return Ok(Event::Paused),
+            Step::Done => return self.finish_strand(address),
+            Step::Request(op) => op,
         };
         self.strands[address.index()].state = State::Blocked(op);
         self.serve(address, op).map_err(|error| self.at_op(error, address, op))?;

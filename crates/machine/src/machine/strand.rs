@@ -74,11 +74,11 @@ impl Default for Strand {
 }
 
 impl Strand {
-    /// A panic in a kernel must end the run like any failure, or the other half would wait for ever.
+    /// The caller must be [`guarded`].
+    #[inline(always)]
     pub(super) fn resume(&mut self) -> Result<Step> {
         let frame = self.frame.as_mut().expect("a strand that is ready has a frame");
-        let step = catch_unwind(AssertUnwindSafe(|| frame.resume(&mut self.values)))
-            .unwrap_or_else(|panic| Err(Diagnostic::internal(format!("an op panicked: {}", panic_text(&*panic)))))?;
+        let step = frame.resume(&mut self.values)?;
         self.time = self.time.saturating_add(frame.take_picoseconds());
         Ok(step)
     }
@@ -90,6 +90,12 @@ impl Strand {
     pub(super) fn wait(&self, strand: Address, op: OpId) -> Wait {
         Wait { strand, op, iterations: self.iterations(), last_channel: self.last_channel }
     }
+}
+
+/// A panic in a kernel must end the run like any failure, or the other half would wait for ever.
+pub(super) fn guarded(resume: impl FnOnce() -> Result<Step>) -> Result<Step> {
+    catch_unwind(AssertUnwindSafe(resume))
+        .unwrap_or_else(|panic| Err(Diagnostic::internal(format!("an op panicked: {}", panic_text(&*panic)))))
 }
 
 /// The message of a caught panic.
