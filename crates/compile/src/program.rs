@@ -65,11 +65,14 @@ pub struct Call {
 pub struct Port {
     pub ty: Ty,
     pub shape: Shape,
+    pub bytes: usize,
     pub place: Place,
     /// On the way out: whether the frame has no further use for it.
     pub is_last: bool,
-    /// On the way out of the arena: which of the frame's rings of tensors carries it.
+    /// Which of the frame's rings of tensors carries it out of the arena.
     pub ring: usize,
+    /// Whether a small value of this type goes the other way in the same loop, through the same ring.
+    pub is_paired: bool,
 }
 
 /// Tensors for an op that something else computes, and the tensors that come back.

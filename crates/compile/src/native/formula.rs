@@ -6,7 +6,7 @@ use cranelift_codegen::ir::{
 };
 use tandem_ir::ElementClass::{Float, Signed, Unsigned};
 use tandem_ir::ElementType::{self, *};
-use tandem_kernels::elementwise::{self, Primitive, Primitive::*, SEQUENTIAL_FOLD};
+use tandem_kernels::elementwise::{Primitive, Primitive::*, SEQUENTIAL_FOLD};
 use tandem_kernels::map::{Reducer, Source};
 use tandem_kernels::{Isa, Layout};
 
@@ -66,16 +66,28 @@ impl Formulas {
         let Reducer { op, start, length, inner, .. } = reducer;
         let starts = vec![Lane::Constant(start); lanes.len() / length];
         if inner == 1 && length >= SEQUENTIAL_FOLD {
-            let fold = elementwise::fold(op, element, self.isa).expect("the importer checked");
-            let (out, rows) = (self.pass(writer, 0, element, &starts), self.pass(writer, 1, element, lanes));
-            let [count, length] = [starts.len(), length].map(|size| writer.constant(types::I64, size as u64));
-            call(writer, fold.total as usize, &[count, length, out, rows]);
-            return writer.load(element, (out, 0), &Vec::from_iter(0..starts.len() as isize));
+            return lanes.chunks(length).map(|row| self.fold(writer, reducer, element, row)).collect();
         }
         (0..length).fold(starts, |totals, step| {
             let next: Lanes = lanes.chunks(inner).skip(step).step_by(length).flatten().copied().collect();
             self.apply(writer, op, &[(element, &totals), (element, &next)], element)
         })
+    }
+
+    /// A long row, in the order of the kernels' fold: four groups of eight lanes, then one, then a tree, then the rest.
+    fn fold(&mut self, writer: &mut Writer, reducer: Reducer, element: ElementType, row: &[Lane]) -> Lane {
+        let mut merge = |a: &[Lane], b: &[Lane]| self.apply(writer, reducer.op, &[(element, a), (element, b)], element);
+        let width = if row.len() >= 32 { 32 } else { 16 };
+        let (wide, rest) = row.split_at(row.len() / width * width);
+        let mut sums = wide.chunks(width).skip(1).fold(wide[..width].to_vec(), |sums, next| merge(&sums, next));
+        let (eights, rest) = rest.as_chunks::<8>();
+        while sums.len() > 1 {
+            if sums.len() == 8 {
+                sums = eights.iter().fold(sums, |sums, next| merge(&sums, next));
+            }
+            sums = merge(&sums[..sums.len() / 2], &sums[sums.len() / 2..]);
+        }
+        sums.iter().chain(rest).fold(Lane::Constant(reducer.start), |sum, &next| merge(&[sum], &[next])[0])
     }
 
     /// Puts lanes in one of four areas on the stack, and gives its address.

@@ -136,6 +136,14 @@ impl Planner {
     pub(super) fn port(&mut self, cell: CellId, dims: &[usize], is_last: bool) -> Port {
         self.program.rings += 1;
         let (ty, ring) = (self.program.cells[cell].ty, self.program.rings - 1);
-        Port { ty, shape: Shape::from_slice(dims), place: self.place(cell), is_last, ring }
+        Port {
+            ty,
+            bytes: ty.bytes(),
+            shape: Shape::from_slice(dims),
+            place: self.place(cell),
+            is_last,
+            ring,
+            is_paired: false,
+        }
     }
 }

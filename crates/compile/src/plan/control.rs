@@ -8,7 +8,28 @@ use tandem_ir::ElementType;
 use super::{Planner, Scope};
 use crate::graph::{BlockId, NodeId};
 use crate::native;
-use crate::program::{CellId, Instruction, Loop};
+use crate::program::{CellId, Instruction, Loop, Place, Port};
+
+/// Lets the tensor that brought a small value into a loop take another of its type out.
+fn pair_ports(code: &mut [Instruction], depth: usize) {
+    let mut unpaired = FxHashMap::<_, Vec<(bool, &mut Port)>>::default();
+    for instruction in code {
+        let Instruction::Request(exchange) = instruction else { continue };
+        let is_own = exchange.depth == depth;
+        let ports = exchange
+            .inputs
+            .iter_mut()
+            .map(|port| (true, port))
+            .chain(exchange.outputs.iter_mut().map(|port| (false, port)));
+        for (leaves, port) in ports.filter(|(_, port)| is_own && matches!(port.place, Place::Arena(_))) {
+            let waiting = unpaired.entry((port.ty, port.shape.clone())).or_default();
+            match waiting.pop_if(|other| other.0 != leaves) {
+                Some((_, other)) => (port.ring, port.is_paired, other.is_paired) = (other.ring, true, true),
+                None => waiting.push((leaves, port)),
+            }
+        }
+    }
+}
 
 impl Planner {
     fn here(&self) -> usize {
@@ -74,6 +95,7 @@ impl Planner {
         self.program.code[exit] = Instruction::JumpUnless { cell, at: self.arena_offset(cell), target: self.here() };
         self.depth -= 1;
 
+        pair_ports(&mut self.program.code[head..], depth + 1);
         let code = &self.program.code[head..];
         let is_counted = code.iter().any(|instruction| {
             matches!(instruction, Instruction::Request(_) | Instruction::Evaluate(_) | Instruction::Retype(_))

@@ -38,6 +38,9 @@ struct Buffer {
 struct Ring {
     tensors: Vec<Tensor>,
     next: usize,
+    /// The last one that came in, if the port is paired. Passing it on saves counting references.
+    returned: Vec<Tensor>,
+    has_given: bool,
 }
 
 pub struct Memory {
@@ -67,6 +70,12 @@ fn allocate(ty: Ty) -> Result<Tensor> {
         return Err(Diagnostic::new(ErrorKind::OutOfMemory, message));
     }
     Ok(Tensor::zeros(ty.element, &[ty.count]))
+}
+
+#[cold]
+fn mismatch(port: &Port, tensor: &Tensor) -> Diagnostic {
+    let (expected, found) = (Type::tensor(port.ty.element, &port.shape), Type::of(tensor));
+    Diagnostic::failed(format!("expected a value of type {expected}, found {found}"))
 }
 
 impl Memory {
@@ -212,15 +221,26 @@ impl Memory {
     }
 
     /// If `recycle`, a buffer that the frame made is used again once the tensor is dropped. Otherwise it is given away.
-    #[inline]
-    pub fn export(&mut self, port: &Port, recycle: bool) -> Tensor {
-        let slot = match port.place {
+    #[inline(always)]
+    pub fn export(&mut self, port: &Port, recycle: bool, values: &mut Vec<Tensor>) {
+        match port.place {
             Place::Arena(at) => {
-                let bytes = &bytemuck::cast_slice(&self.arena)[at..at + port.ty.bytes()];
-                return self.rings[port.ring].carry(port, bytes);
+                let bytes = &bytemuck::cast_slice(&self.arena)[at..at + port.bytes];
+                let ring = &mut self.rings[port.ring];
+                match ring.returned.first_mut().and_then(Tensor::unshared_bytes) {
+                    Some(free) => {
+                        free.copy_from_slice(bytes);
+                        pass(&mut ring.returned, values);
+                    }
+                    None => ring.carry(port, bytes, values),
+                }
             }
-            Place::Slot(slot) => &mut self.slots[slot],
-        };
+            Place::Slot(slot) => values.push(self.export_slot(slot, port, recycle)),
+        }
+    }
+
+    fn export_slot(&mut self, slot: SlotId, port: &Port, recycle: bool) -> Tensor {
+        let slot = &mut self.slots[slot];
         let (index, buffer) = (slot.buffer, &mut self.buffers[slot.buffer as usize]);
         (slot.is_exclusive, buffer.writable) = (0, None);
         let tensor = buffer.tensor.clone().expect("a slot in use has a tensor");
@@ -230,37 +250,54 @@ impl Memory {
         if port.ty == Ty::BOXED { tensor } else { tensor.retyped(port.ty.element).reshaped(&port.shape) }
     }
 
-    #[inline]
-    pub fn import(&mut self, port: &Port, tensor: Tensor) -> Result<()> {
+    /// Takes the last of the values.
+    #[inline(always)]
+    pub fn import(&mut self, port: &Port, values: &mut Vec<Tensor>) -> Result<()> {
+        let tensor = &values[values.len() - 1];
         // Kernels rely on this, so it is not left to the caller.
-        if port.ty != Ty::BOXED && (tensor.element() != port.ty.element || tensor.bytes().len() != port.ty.bytes()) {
-            let (expected, found) = (Type::tensor(port.ty.element, &port.shape), Type::of(&tensor));
-            return Err(Diagnostic::failed(format!("expected a value of type {expected}, found {found}")));
+        if port.ty != Ty::BOXED && (tensor.element() != port.ty.element || tensor.bytes().len() != port.bytes) {
+            return Err(mismatch(port, tensor));
         }
         match port.place {
-            Place::Arena(at) => self.arena_mut()[at..at + port.ty.bytes()].copy_from_slice(tensor.bytes()),
-            Place::Slot(slot) => self.hold(slot, tensor, None),
+            Place::Arena(at) => {
+                self.arena_mut()[at..at + port.bytes].copy_from_slice(tensor.bytes());
+                let returned = &mut self.rings[port.ring].returned;
+                if port.is_paired && returned.is_empty() {
+                    pass(values, returned)
+                } else {
+                    values.truncate(values.len() - 1)
+                }
+            }
+            Place::Slot(slot) => values.pop().into_iter().for_each(|tensor| self.hold(slot, tensor, None)),
         }
         Ok(())
     }
 }
 
+/// Moves the last tensor of a list to the end of another.
+#[inline(always)]
+fn pass(from: &mut Vec<Tensor>, to: &mut Vec<Tensor>) {
+    if to.is_empty() && from.len() == 1 { std::mem::swap(from, to) } else { to.extend(from.pop()) }
+}
+
 impl Ring {
-    #[inline]
-    fn carry(&mut self, port: &Port, bytes: &[u8]) -> Tensor {
+    fn carry(&mut self, port: &Port, bytes: &[u8], values: &mut Vec<Tensor>) {
+        self.returned.clear();
         let count = self.tensors.len();
         for _ in 0..count {
             self.next = if self.next + 1 < count { self.next + 1 } else { 0 };
             if let Some(free) = self.tensors[self.next].unshared_bytes() {
                 free.copy_from_slice(bytes);
-                return self.tensors[self.next].clone();
+                return values.push(self.tensors[self.next].clone());
             }
         }
-        let tensor = Tensor::from_raw(port.ty.element, &port.shape, bytes);
-        if count >= LENT {
-            self.tensors.clear();
+        values.push(Tensor::from_raw(port.ty.element, &port.shape, bytes));
+        // The first of a pair is given away, so that it can come back.
+        if !port.is_paired || std::mem::replace(&mut self.has_given, true) {
+            if count >= LENT {
+                self.tensors.clear();
+            }
+            self.tensors.extend(values.last().cloned());
         }
-        self.tensors.push(tensor.clone());
-        tensor
     }
 }

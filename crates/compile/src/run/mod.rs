@@ -112,27 +112,26 @@ impl Frame for Execution {
 }
 
 impl Registers {
-    #[inline]
+    #[inline(always)]
     fn import(&mut self, ports: &[Port], values: &mut Vec<Tensor>) -> Result<()> {
         if values.len() != ports.len() {
             return Err(Diagnostic::failed(format!("expected {} values, found {}", ports.len(), values.len())));
         }
         for port in ports.iter().rev() {
-            let Some(tensor) = values.pop() else { break };
-            self.memory.import(port, tensor)?;
+            self.memory.import(port, values)?;
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, exchange: &Exchange, values: &mut Vec<Tensor>) {
         self.depth = exchange.depth;
         for port in &exchange.inputs {
-            values.push(self.memory.export(port, exchange.depth > 0));
+            self.memory.export(port, exchange.depth > 0, values);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, program: &Program, exchange: &Exchange, values: &mut Vec<Tensor>) -> Result<()> {
         self.import(&exchange.outputs, values).map_err(|error| error.at(program.module.place(exchange.op)))
     }
@@ -217,7 +216,7 @@ impl Registers {
                     return Ok(Step::Request(exchange.op));
                 }
                 Instruction::Return(ports) => {
-                    values.extend(ports.iter().map(|port| self.memory.export(port, false)));
+                    ports.iter().for_each(|port| self.memory.export(port, false, values));
                     (self.state, self.depth) = (State::Fresh, 0);
                     return Ok(Step::Done);
                 }

@@ -108,7 +108,7 @@ fn a_large_tensor_crosses_without_a_copy() {
 #[test]
 fn neither_the_tier_nor_the_threads_change_a_bit() {
     // The dynamics are chaotic, and the small loops run long enough to turn native midway.
-    for (size, trips) in [(1, 20_000), (3, 5000), (4, 5000), (7, 1500), (130, 3)] {
+    for (size, trips) in [(1, 20_000), (3, 5000), (4, 5000), (5, 1500), (7, 1500), (8, 1500), (130, 3)] {
         let [first, rest @ ..] = [options(Native::Never, 1), options(Native::Always, 2), options(Native::WhenHot, 3)]
             .map(|options| {
                 finish(

@@ -1,4 +1,4 @@
-//! Reductions and running totals along rows. The order of combining is the same for every instruction set.
+//! Reductions and running totals along rows. The order of combining is the same for every instruction set, and the compiler's native code keeps to it.
 
 use std::hint::black_box;
 
@@ -19,7 +19,7 @@ pub const SEQUENTIAL_FOLD: usize = 16;
 #[derive(Clone, Copy)]
 pub struct Fold {
     /// Combines each row into its own element of the output, which holds a starting value.
-    pub total: RowFunction,
+    pub(crate) total: RowFunction,
     /// Writes every prefix's total.
     pub(crate) running: RowFunction,
     /// Combines the rows, in order, with the one row of the output.

@@ -16,7 +16,7 @@ macro_rules! precision {
     ($T:ident, $Bits:ty) => {
         const FRACTION_BITS: u32 = $T::MANTISSA_DIGITS - 1;
         /// Adding this rounds to an integer, which is then in the low bits.
-        pub(super) const ROUNDER: $T = ((3 as $Bits) << (FRACTION_BITS - 1)) as $T;
+        pub const ROUNDER: $T = ((3 as $Bits) << (FRACTION_BITS - 1)) as $T;
         const ONE: $Bits = (1.0 as $T).to_bits();
 
         #[inline(always)]
@@ -172,29 +172,32 @@ const fn taylor<const N: usize>(first: usize, step: usize, mut numerator: f64, r
     terms
 }
 
-pub(super) mod single {
+/// Generated code takes the same steps for exp, logistic and tanh, with these constants.
+pub(crate) mod single {
     use super::*;
 
-    const LN_2_HIGH: f32 = 355.0 / 512.0;
-    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
-    const EXP_LIMIT: f32 = 105.0;
+    pub const LN_2_HIGH: f32 = 355.0 / 512.0;
+    pub const LN_2_LOW: f32 = (std::f64::consts::LN_2 - 355.0 / 512.0) as f32;
+    pub const EXP_LIMIT: f32 = 105.0;
     const LOG1P_CORRECTED: f32 = std::f32::consts::SQRT_2 - 1.0;
     /// The Cephes polynomial for (e^r - 1 - r) / r².
-    const EXP: [f32; 6] = [0.5, 0.16666666, 0.041665796, 0.008333452, 0.0013981999, 0.00019875691];
+    pub const EXP: [f32; 6] = [0.5, 0.16666666, 0.041665796, 0.008333452, 0.0013981999, 0.00019875691];
     const ATANH: [f32; 4] = [2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0];
+    pub const TANH_ABOVE: [f32; 7] =
+        [4.8935246e-3, 6.3726195e-4, 1.48572235e-5, 5.1222973e-8, -8.604672e-11, 2.000188e-13, -2.7607684e-16];
+    pub const TANH_BELOW: [f32; 4] = [4.893525e-3, 2.2684347e-3, 1.1853471e-4, 1.1982584e-6];
+    pub const TANH_SATURATED: f32 = 7.9988117;
+    pub const TANH_LINEAR: f32 = 4e-4;
     precision!(f32, u32);
 
     /// A rational function, up to where it reaches 1.
     #[inline(always)]
     fn tanh<const FMA: bool>(x: f32) -> f32 {
-        const ABOVE: [f32; 7] =
-            [4.8935246e-3, 6.3726195e-4, 1.48572235e-5, 5.1222973e-8, -8.604672e-11, 2.000188e-13, -2.7607684e-16];
-        const BELOW: [f32; 4] = [4.893525e-3, 2.2684347e-3, 1.1853471e-4, 1.1982584e-6];
-        let saturated = if FMA { 7.9988117 } else { 7.905311 };
+        let saturated = if FMA { TANH_SATURATED } else { 7.905311 };
         let inside = at_most(at_least(x, -saturated), saturated);
-        let ratio =
-            inside * polynomial::<FMA, _>(inside * inside, ABOVE) / polynomial::<FMA, _>(inside * inside, BELOW);
-        if x.abs() < 4e-4 { x } else { ratio }
+        let ratio = inside * polynomial::<FMA, _>(inside * inside, TANH_ABOVE)
+            / polynomial::<FMA, _>(inside * inside, TANH_BELOW);
+        if x.abs() < TANH_LINEAR { x } else { ratio }
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ mod convert;
 mod erf_inv;
 mod fold;
 mod lanes;
-mod math;
+pub(crate) mod math;
 mod special;
 
 pub(crate) use arithmetic::pair;

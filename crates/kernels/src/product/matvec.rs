@@ -130,6 +130,28 @@ impl MatVec {
         }
     }
 
+    /// # Safety
+    /// The matrix and the vector are valid for `ROWS` places along the depth from `first`, and for `N` vectors of lines.
+    #[inline(always)]
+    unsafe fn add_rows<V: Vector, const N: usize, const ROWS: usize>(
+        &self,
+        sums: &mut [V; N],
+        matrix: *const V::Element,
+        vector: *const V::Element,
+        first: usize,
+    ) {
+        for step in 0..ROWS {
+            // SAFETY: as the caller vouches.
+            unsafe {
+                let (row, weight) =
+                    (matrix.offset((first + step) as isize * self.depth_stride), V::splat(*vector.add(first + step)));
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    *sum = sum.plus_product(weight, V::load(row.add(at * V::LANES)));
+                }
+            }
+        }
+    }
+
     /// Across consecutive lines.
     ///
     /// # Safety
@@ -157,12 +179,15 @@ impl MatVec {
                             for at in (0..$vectors).filter(|_| start > 0) {
                                 sums[at] = V::load(out.add(line + at * V::LANES));
                             }
-                            for k in span.clone() {
-                                let row = matrix.offset(k as isize * self.depth_stride).add(line);
-                                let weight = V::splat(*vector.add(k));
-                                for at in 0..$vectors {
-                                    sums[at] = sums[at].plus_product(weight, V::load(row.add(at * V::LANES)));
-                                }
+                            // In fours, so that the end of a short loop is predicted.
+                            let mut k = start;
+                            while k + 4 <= span.end {
+                                self.add_rows::<V, $vectors, 4>(&mut sums, matrix.add(line), vector, k);
+                                k += 4;
+                            }
+                            while k < span.end {
+                                self.add_rows::<V, $vectors, 1>(&mut sums, matrix.add(line), vector, k);
+                                k += 1;
                             }
                             for at in 0..$vectors {
                                 sums[at].store(out.add(line + at * V::LANES));

@@ -15,11 +15,11 @@ use crate::run;
 const PRIMITIVES: &[Primitive] = &[
     Add, Subtract, Multiply, Divide, Maximum, Minimum, And, Or, Xor, ShiftLeft, ShiftRightLogical, ShiftRightArithmetic,
     RotateLeft, Equal, NotEqual, Less, LessOrEqual, Select, Select, Negate, Abs, Sqrt, Floor, Ceil, RoundEven, Tanh,
-    RoundToBf16, FlushToBf16, ErfInv,
+    RoundToBf16, FlushToBf16, ErfInv, Exp, Logistic, Log,
 ];
 
 fn bits(random: &mut Pcg64, element: ElementType) -> u64 {
-    const ODD: [f64; 8] = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40, 2.5, 0.999];
+    const ODD: [f64; 10] = [-95.0, 88.5, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40, 2.5, 0.999];
     match (element.float_format(), random.random_bool(0.2)) {
         (Some(format), true) => format.encode(*ODD.choose(random).unwrap()),
         (Some(format), false) => format.encode(random.random_range(-3.0..3.0)),
@@ -67,7 +67,8 @@ fn formula(random: &mut Pcg64) -> (Formula, Vec<Tensor>) {
         let arguments = match op {
             Select => vec![pick(Bool), pick(input), pick(input)],
             RotateLeft => vec![pick(input), 4],
-            Negate | Abs | Sqrt | Floor | Ceil | RoundEven | Tanh | RoundToBf16 | FlushToBf16 | ErfInv => {
+            Negate | Abs | Sqrt | Floor | Ceil | RoundEven | Tanh | RoundToBf16 | FlushToBf16 | ErfInv | Exp
+            | Logistic | Log => {
                 vec![pick(input)]
             }
             _ => vec![pick(input), pick(input)],

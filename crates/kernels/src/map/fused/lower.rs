@@ -35,6 +35,8 @@ pub enum Value {
     Stream(Stream),
     /// An index into the constants.
     Constant(usize),
+    /// Set aside on the stack.
+    Slot(usize),
 }
 
 /// The opcode map (1 for 0F, 2 for 0F38, 3 for 0F3A), the prefix (1 for 66), the W bit and the opcode.
@@ -45,6 +47,8 @@ pub struct Opcode(pub u8, pub u8, pub bool, pub u8);
 pub enum Instruction {
     Load(Value),
     Store(usize, Stream),
+    /// Into this slot.
+    Spill(usize, usize),
     /// `first` is in a register. A blend's mask is too.
     Compute {
         opcode: Opcode,
@@ -53,8 +57,33 @@ pub enum Instruction {
         immediate: Option<u8>,
         mask: Option<usize>,
     },
+    /// `a * b + c` on `f32`, rounded once.
+    Fma(usize, usize, Value),
     /// With the opcode's extension and the amount.
     Shift(usize, u8, u8),
+}
+
+impl Instruction {
+    /// Those that must be in registers, and the one that may be anywhere.
+    pub fn operands(&mut self) -> ([Option<&mut usize>; 2], Option<&mut Value>) {
+        match self {
+            Self::Load(_) => ([None, None], None),
+            Self::Store(at, _) | Self::Spill(at, _) | Self::Shift(at, ..) => ([Some(at), None], None),
+            Self::Fma(a, b, c) => ([Some(a), Some(b)], Some(c)),
+            Self::Compute { first, second, mask, .. } => ([first.as_mut(), mask.as_mut()], Some(second)),
+        }
+    }
+
+    /// The instructions whose results it reads.
+    pub fn reads(mut self) -> impl Iterator<Item = usize> {
+        let ([first, second], other) = self.operands();
+        let other = if let Some(Value::Made(at)) = other { Some(*at) } else { None };
+        [first.copied(), second.copied(), other].into_iter().flatten()
+    }
+
+    pub fn has_result(self) -> bool {
+        !matches!(self, Self::Store(..) | Self::Spill(..))
+    }
 }
 
 pub struct Listing {
@@ -72,6 +101,7 @@ pub fn supports(op: Primitive, input: ElementType, output: ElementType, lane: us
         (Multiply | Maximum | Minimum, F32 | F64 | I32 | U32) | (ShiftRightArithmetic, I32 | U32) => true,
         (Divide | Negate | Abs | Sqrt | Floor | Ceil | RoundEven | RoundToBf16 | FlushToBf16, F32 | F64) => true,
         (And | Or | Xor | ShiftLeft | ShiftRightLogical, _) => true,
+        (Exp | Logistic | Tanh, F32) => true,
         (RotateLeft, _) => known,
         (Convert, I32) => output == F32,
         _ => false,
@@ -104,18 +134,18 @@ pub fn lower(staged: &Staged, stretch: Range<usize>, original: &[usize], streams
 const AND: u8 = 0xdb;
 const OR: u8 = 0xeb;
 const XOR: u8 = 0xef;
-const LEFT: u8 = 6;
-const RIGHT: u8 = 2;
-const LESS: u8 = 1;
+pub const LEFT: u8 = 6;
+pub const RIGHT: u8 = 2;
+pub const LESS: u8 = 1;
 const UNORDERED: u8 = 3;
 
 impl Listing {
-    fn push(&mut self, instruction: Instruction) -> Value {
+    pub(super) fn push(&mut self, instruction: Instruction) -> Value {
         self.instructions.push(instruction);
         Value::Made(self.instructions.len() - 1)
     }
 
-    fn constant(&mut self, bits: u64) -> Value {
+    pub(super) fn constant(&mut self, bits: u64) -> Value {
         let bits = if self.lane == 4 { (bits & 0xffff_ffff) * 0x1_0000_0001 } else { bits };
         Value::Constant(self.constants.iter().position(|&known| known == bits).unwrap_or_else(|| {
             self.constants.push(bits);
@@ -131,7 +161,7 @@ impl Listing {
         }
     }
 
-    fn in_register(&mut self, value: Value) -> usize {
+    pub(super) fn in_register(&mut self, value: Value) -> usize {
         if let Value::Made(at) = value {
             return at;
         }
@@ -139,7 +169,7 @@ impl Listing {
         self.instructions.len() - 1
     }
 
-    fn shift(&mut self, x: Value, direction: u8, amount: u8) -> Value {
+    pub(super) fn shift(&mut self, x: Value, direction: u8, amount: u8) -> Value {
         let x = self.in_register(x);
         self.push(Instruction::Shift(x, direction, amount))
     }
@@ -154,11 +184,11 @@ impl Listing {
         Opcode(1, u8::from(self.lane == 8), false, opcode)
     }
 
-    fn float(&mut self, opcode: u8, a: Value, b: Value) -> Value {
+    pub(super) fn float(&mut self, opcode: u8, a: Value, b: Value) -> Value {
         self.compute(self.float_code(opcode), Some(a), b, None)
     }
 
-    fn compare(&mut self, predicate: u8, a: Value, b: Value) -> Value {
+    pub(super) fn compare(&mut self, predicate: u8, a: Value, b: Value) -> Value {
         self.compute(self.float_code(0xc2), Some(a), b, Some(predicate))
     }
 
@@ -171,7 +201,7 @@ impl Listing {
         self.integer((1, opcode), x, constant)
     }
 
-    fn choose(&mut self, mask: Value, on_true: Value, on_false: Value) -> Value {
+    pub(super) fn choose(&mut self, mask: Value, on_true: Value, on_false: Value) -> Value {
         let (opcode, mask) =
             (Opcode(3, 1, false, if self.lane == 8 { 0x4b } else { 0x4a }), Some(self.in_register(mask)));
         let first = Some(self.in_register(on_false));
@@ -191,7 +221,7 @@ impl Listing {
         }
     }
 
-    fn on_floats(&mut self, op: Primitive, a: Value, b: Value) -> Value {
+    pub(super) fn on_floats(&mut self, op: Primitive, a: Value, b: Value) -> Value {
         let (sign, round) = (1 << (8 * self.lane - 1), Opcode(3, 1, false, if self.lane == 8 { 9 } else { 8 }));
         match op {
             Add => self.float(0x58, a, b),
@@ -216,6 +246,9 @@ impl Listing {
                 let nan = self.constant(if self.lane == 8 { f64::NAN.to_bits() } else { f32::NAN.to_bits().into() });
                 self.choose(unordered, nan, usual)
             }
+            Exp => self.exp(a),
+            Logistic => self.logistic(a),
+            Tanh => self.tanh(a),
             _ => self.round_to_bf16(a, op == FlushToBf16),
         }
     }
@@ -236,7 +269,7 @@ impl Listing {
         self.integer((1, AND), result, is_normal)
     }
 
-    fn on_integers(&mut self, op: Primitive, signed: bool, a: Value, b: Value) -> Value {
+    pub(super) fn on_integers(&mut self, op: Primitive, signed: bool, a: Value, b: Value) -> Value {
         let (wide, bits) = (self.lane == 8, 8 * self.lane as u8);
         let code = match op {
             Add => (1, if wide { 0xd4 } else { 0xfe }),

@@ -1,9 +1,11 @@
 //! Stretches of simple arithmetic as generated AVX2 loops, which keep their values in registers.
 //!
 //! One function for each primitive stores every intermediate tile, and is bound by those stores. Cranelift's vectors
-//! stop at 128 bits, so these few instructions are encoded here. Each is exact, so no element changes.
+//! stop at 128 bits, so these few instructions are encoded here. They give the bits that the functions do.
 
 mod lower;
+mod math;
+mod spill;
 mod x86;
 
 use std::ops::Range;
@@ -85,10 +87,11 @@ impl Assembly {
         &mut self,
         staged: &Staged,
         stretch: Range<usize>,
+        row: usize,
         original: &[usize],
         streams: &[Option<Stream>],
     ) -> Option<usize> {
-        x86::emit(&lower::lower(staged, stretch, original, streams), &mut self.0)
+        x86::emit(lower::lower(staged, stretch, original, streams), row, &mut self.0)
     }
 
     /// None where memory may not be executable.

@@ -1,19 +1,24 @@
 //! Encodes a listing as a loop over rows. Several vectors go through it side by side, so that their latencies overlap.
 //!
 //! `rdi` is the table of pointers, `rsi` the number of rows and `rdx` their length. `r8` is the row, `rcx` the column,
-//! `r9` the index in the tile, `r10` the constants and `rax` the stream at hand.
+//! `r9` the index in the tile, `r10` the constants, `r11` the slots and `rax` the stream at hand.
 
 use super::lower::{Instruction, Listing, Opcode, Stream, Value, Walk};
+use super::spill;
 
 /// The last vector register is kept for operands on their way from memory.
 const REGISTERS: usize = 15;
 const SPARE: u8 = 15;
 const VECTOR_BYTES: usize = 32;
+const MOST_WAYS: usize = 5;
+const STACK_BYTES: i32 = ((spill::SLOTS * MOST_WAYS + 1) * VECTOR_BYTES) as i32;
 
 #[derive(Clone, Copy)]
 enum Operand {
     Register(u8),
     Constant(usize),
+    /// From `r11`.
+    Stack(usize),
     /// From `rax`: an index register with the log of its scale, and a displacement.
     Memory(Option<(u8, u8)>, i32),
 }
@@ -28,24 +33,16 @@ struct Emitter<'a> {
     is_scalar: bool,
 }
 
-fn reads(instruction: &Instruction) -> impl Iterator<Item = usize> {
-    let made = |value| if let Value::Made(at) = value { Some(at) } else { None };
-    let all = match *instruction {
-        Instruction::Load(_) => [None; 3],
-        Instruction::Store(at, _) | Instruction::Shift(at, ..) => [Some(at), None, None],
-        Instruction::Compute { first, second, mask, .. } => [first, made(second), mask],
-    };
-    all.into_iter().flatten()
-}
-
 /// A register for each result, if there are enough.
 fn allocate(instructions: &[Instruction]) -> Option<Vec<u8>> {
     let mut last: Vec<usize> = (0..instructions.len()).collect();
-    instructions.iter().enumerate().for_each(|(at, instruction)| reads(instruction).for_each(|read| last[read] = at));
-    let (mut busy_until, mut homes) = ([0; REGISTERS], Vec::with_capacity(last.len()));
+    instructions.iter().enumerate().for_each(|(at, instruction)| instruction.reads().for_each(|read| last[read] = at));
+    let (mut busy_until, mut homes) = ([0; REGISTERS], Vec::<u8>::with_capacity(last.len()));
     for (at, instruction) in instructions.iter().enumerate() {
-        let is_store = matches!(instruction, Instruction::Store(..));
-        let home = if is_store { 0 } else { busy_until.iter().position(|&until| until <= at)? };
+        let is_store = !instruction.has_result();
+        // A multiply-add overwrites one of its operands.
+        let ending = instruction.reads().find(|&read| last[read] == at).map(|read| usize::from(homes[read]));
+        let home = if is_store { 0 } else { ending.or_else(|| busy_until.iter().position(|&until| until <= at))? };
         busy_until[home] = busy_until[home].max(last[at]);
         homes.push(home as u8);
     }
@@ -53,14 +50,22 @@ fn allocate(instructions: &[Instruction]) -> Option<Vec<u8>> {
 }
 
 /// Appends the constants and the function, and gives the function's offset.
-pub fn emit(listing: &Listing, code: &mut Vec<u8>) -> Option<usize> {
-    let homes = allocate(&listing.instructions)?;
-    let ways = (REGISTERS as u8 / (homes.iter().max()? + 1)).min(4);
+pub fn emit(mut listing: Listing, row: usize, code: &mut Vec<u8>) -> Option<usize> {
+    // Polynomials are long chains, which only more ways can hide.
+    let has_chains = listing.instructions.iter().any(|instruction| matches!(instruction, Instruction::Fma(..)));
+    if has_chains || allocate(&listing.instructions).is_none() {
+        listing.instructions = spill::within(&listing.instructions, REGISTERS / MOST_WAYS)?;
+    }
+    let (listing, homes) = (&listing, allocate(&listing.instructions)?);
+    let ways =
+        (REGISTERS as u8 / (homes.iter().max()? + 1)).min(if has_chains && row > 256 { MOST_WAYS as u8 } else { 4 });
     code.resize(code.len().next_multiple_of(VECTOR_BYTES), 0);
     let constants = code.len();
     code.extend(listing.constants.iter().flat_map(|bits| [bits.to_le_bytes(); VECTOR_BYTES / 8]).flatten());
     let (start, mut emitter) = (code.len(), Emitter { listing, code, homes, ways, is_scalar: false });
 
+    emitter.code.extend([0x48, 0x81, 0xec].into_iter().chain(STACK_BYTES.to_le_bytes())); // sub rsp
+    emitter.code.extend([0x4c, 0x8d, 0x5c, 0x24, 0x1f, 0x49, 0x83, 0xe3, 0xe0]); // r11 = rsp + 31 & -32
     emitter.relative(&[0x4c, 0x8d, 0x15], constants); // lea r10, constants
     emitter.code.extend([0x4d, 0x31, 0xc0, 0x4d, 0x31, 0xc9]); // r8 = r9 = 0
     let row = emitter.code.len();
@@ -71,6 +76,7 @@ pub fn emit(listing: &Listing, code: &mut Vec<u8>) -> Option<usize> {
     }
     emitter.code.extend([0x49, 0xff, 0xc0, 0x49, 0x39, 0xf0]); // inc r8; cmp r8, rsi
     emitter.relative(&[0x0f, 0x82], row); // jb
+    emitter.code.extend([0x48, 0x81, 0xc4].into_iter().chain(STACK_BYTES.to_le_bytes())); // add rsp
     emitter.code.extend([0xc5, 0xf8, 0x77, 0xc3]); // vzeroupper; ret
     Some(start)
 }
@@ -101,6 +107,7 @@ impl Emitter<'_> {
         let (index, base) = match second {
             Operand::Register(own) => (0, own),
             Operand::Constant(_) => (0, 10),
+            Operand::Stack(_) => (0, 11),
             Operand::Memory(index, _) => (index.map_or(0, |index| index.0), 0),
         };
         let extensions = !(register >> 3 << 7 | index >> 3 << 6 | base >> 3 << 5) & 0xe0;
@@ -109,7 +116,7 @@ impl Emitter<'_> {
         let register = (register & 7) << 3;
         let displacement = match second {
             Operand::Register(own) => return self.code.push(0xc0 | register | own & 7),
-            Operand::Constant(at) => (at * VECTOR_BYTES) as i32,
+            Operand::Constant(at) | Operand::Stack(at) => (at * VECTOR_BYTES) as i32,
             Operand::Memory(_, displacement) => displacement,
         };
         let short = i8::try_from(displacement).is_ok();
@@ -159,10 +166,25 @@ impl Emitter<'_> {
         self.encode(opcode, register, 0, self.place(stream, way));
     }
 
+    /// The operand that may be in memory. What all ways share is loaded once.
+    fn operand(&mut self, value: Value, way: u8) -> Operand {
+        match value {
+            Value::Made(at) => return Operand::Register(self.homes[at] * self.ways + way),
+            Value::Slot(slot) => return Operand::Stack(slot * MOST_WAYS + usize::from(way)),
+            Value::Stream(stream) if !self.is_single(stream) => return self.place(stream, way),
+            Value::Constant(at) if self.ways == 1 => return Operand::Constant(at),
+            _ if way > 0 => {}
+            Value::Constant(at) => self.encode(Opcode(1, 0, false, 0x10), SPARE, 0, Operand::Constant(at)),
+            Value::Stream(stream) => self.load(SPARE, stream, way),
+        }
+        Operand::Register(SPARE)
+    }
+
     fn instruction(&mut self, at: usize) {
         let instruction = self.listing.instructions[at];
         if let Instruction::Load(Value::Stream(stream))
         | Instruction::Store(_, stream)
+        | Instruction::Fma(_, _, Value::Stream(stream))
         | Instruction::Compute { second: Value::Stream(stream), .. } = instruction
         {
             self.point(stream);
@@ -173,30 +195,37 @@ impl Emitter<'_> {
             let own = home(self, at);
             match instruction {
                 Instruction::Load(Value::Stream(stream)) => self.load(own, stream, way),
-                Instruction::Load(Value::Constant(at)) => {
-                    self.encode(Opcode(1, 0, false, 0x10), own, 0, Operand::Constant(at))
+                Instruction::Load(value) => {
+                    let from = self.operand(value, way);
+                    self.encode(Opcode(1, 0, false, 0x10), own, 0, from);
                 }
-                Instruction::Load(Value::Made(_)) => unreachable!("what is made is in a register"),
+                Instruction::Spill(from, slot) => {
+                    let to = self.operand(Value::Slot(slot), way);
+                    self.encode(Opcode(1, 0, false, 0x11), home(self, from), 0, to);
+                }
                 Instruction::Store(from, stream) => {
                     let opcode = Opcode(1, if self.is_scalar { 2 + wide } else { 0 }, false, 0x11);
                     self.encode(opcode, home(self, from), 0, self.place(stream, way));
+                }
+                Instruction::Fma(a, b, c) => {
+                    let (a, b, c) = (home(self, a), home(self, b), self.operand(c, way));
+                    let (opcode, first, second) = match c {
+                        _ if own == a => (0xa8, b, c),
+                        _ if own == b => (0xa8, a, c),
+                        Operand::Register(c) if own == c => (0xb8, a, Operand::Register(b)),
+                        _ => {
+                            self.encode(Opcode(1, 0, false, 0x28), own, 0, Operand::Register(a));
+                            (0xa8, b, c)
+                        }
+                    };
+                    self.encode(Opcode(2, 1, false, opcode), own, first, second);
                 }
                 Instruction::Shift(from, direction, amount) => {
                     self.encode(Opcode(1, 1, false, 0x72 + wide), direction, own, Operand::Register(home(self, from)));
                     self.code.push(amount);
                 }
                 Instruction::Compute { opcode, first, second, immediate, mask } => {
-                    let second = match second {
-                        Value::Made(from) => Operand::Register(home(self, from)),
-                        Value::Constant(at) => Operand::Constant(at),
-                        Value::Stream(stream) if !self.is_single(stream) => self.place(stream, way),
-                        Value::Stream(stream) => {
-                            if way == 0 {
-                                self.load(SPARE, stream, way);
-                            }
-                            Operand::Register(SPARE)
-                        }
-                    };
+                    let second = self.operand(second, way);
                     self.encode(opcode, own, first.map_or(0, |first| home(self, first)), second);
                     let last = immediate.or(mask.map(|mask| home(self, mask) << 4));
                     self.code.extend(last);
