@@ -15,7 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).resolve().parents[2]
 TANDEM = os.environ.get("TANDEM", ROOT / "target/release/tandem")
 CORPUS = os.environ.get("TANDEM_CORPUS")
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+QUIET = "--disable-gpu --disable-quic --no-first-run"
+OFFLINE = "--disable-background-networking --disable-component-update --disable-sync"
 ON_HOST = '{mhlo.frontend_attributes = {_xla_compute_type = "host"}}'
 needs_corpus = pytest.mark.skipif(not CORPUS, reason="TANDEM_CORPUS is not set")
 
@@ -23,7 +24,7 @@ needs_corpus = pytest.mark.skipif(not CORPUS, reason="TANDEM_CORPUS is not set")
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET.split())
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=f"{QUIET} {OFFLINE}".split())
 
 
 @pytest.fixture
