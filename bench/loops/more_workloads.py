@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-
 from workloads import Workload, dense, normal
 
 # For `orbits`. Every other loop states its types.
