@@ -28,8 +28,14 @@ fn offsets(layout: &Layout) -> Vec<isize> {
 }
 
 impl<'p> Cells<'p> {
-    /// Loads the registers that are live at the first of these instructions.
-    pub fn new(writer: &mut Writer, program: &'p Program, members: &[usize], [arena, slots]: [Value; 2]) -> Self {
+    /// Loads the registers that are live at `start`, where the unit with these instructions begins.
+    pub fn new(
+        writer: &mut Writer,
+        program: &'p Program,
+        start: usize,
+        members: &[usize],
+        [arena, slots]: [Value; 2],
+    ) -> Self {
         let (mut targets, mut indexed) = (Vec::new(), FxHashSet::default());
         for &at in members {
             match &program.code[at] {
@@ -57,7 +63,7 @@ impl<'p> Cells<'p> {
                 cells.registers.insert(id, variables.collect());
             }
         }
-        for (variable, ty, at) in cells.live_chunks(members[0]) {
+        for (variable, ty, at) in cells.live_chunks(start) {
             let (address, at) = writer.address(arena, at);
             let value = writer.builder.ins().load(ty, ACCESS, address, at);
             writer.builder.def_var(variable, value);

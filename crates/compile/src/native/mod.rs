@@ -27,6 +27,8 @@ const MAX_COUNT: usize = 64;
 /// The most operations in one formula, and in one unit, since Cranelift's time grows faster than its input.
 const MAX_FORMULA_SIZE: usize = 1500;
 const MAX_UNIT_SIZE: usize = 6000;
+/// The most that are compiled twice.
+const MAX_REPEATED_SIZE: usize = 50;
 
 /// Takes the arena, the slots, the meters and the trip of each loop, and returns the instruction to go on from.
 type Entry = unsafe extern "C" fn(*mut u8, *mut Slot, *mut Meters, *mut u64) -> usize;
@@ -132,13 +134,19 @@ fn define_units(code: &mut JITModule, program: &Program, own: &Loop) -> Option<V
         if taken[start - own.code.start] || matches!(program.code[start], Instruction::Own { .. }) {
             continue;
         }
-        let (members, size) = reach(program, own, start, &mut taken);
+        let (mut members, size) = reach(program, own, start, &mut taken);
         if members.len() < 2 && !members.iter().any(|&at| matches!(program.code[at], Instruction::Run(_))) {
             continue;
         }
+        // The last unit of a trip goes on into the next, which saves a call.
+        if start > own.code.start && members.last() == Some(&(own.code.end - 1)) {
+            let mut later: Vec<_> = own.code.clone().map(|at| at >= start).collect();
+            let (head, head_size) = reach(program, own, own.code.start, &mut later);
+            members.splice(..0, head.into_iter().filter(|_| head_size <= MAX_REPEATED_SIZE));
+        }
         let word = AbiParam::new(code.target_config().pointer_type());
         (context.func.signature.params, context.func.signature.returns) = (vec![word; 4], vec![word]);
-        unit::translate(program, &members, &mut context.func, &mut builder_context, code.target_config());
+        unit::translate(program, start, &members, &mut context.func, &mut builder_context, code.target_config());
         let id = code.declare_anonymous_function(&context.func.signature).ok()?;
         code.define_function(id, &mut context).ok()?;
         code.clear_context(&mut context);

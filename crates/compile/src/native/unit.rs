@@ -44,6 +44,7 @@ const PICOSECONDS: i32 = offset_of!(Meters, picoseconds) as i32;
 
 pub fn translate(
     program: &Program,
+    start: usize,
     members: &[usize],
     function: &mut Function,
     context: &mut FunctionBuilderContext,
@@ -76,10 +77,10 @@ pub fn translate(
         }
     }
     let (cells, formulas) =
-        (Cells::new(&mut writer, program, members, [arena, slots]), Formulas::new(program.options.isa));
+        (Cells::new(&mut writer, program, start, members, [arena, slots]), Formulas::new(program.options.isa));
     let exits = BTreeMap::new();
     let mut translator = Translator { program, members, writer, cells, formulas, iterations, meters, blocks, exits };
-    translator.body();
+    translator.body(start);
 
     let Translator { mut writer, cells, meters, exits, .. } = translator;
     for (position, block) in exits {
@@ -116,9 +117,9 @@ impl Translator<'_, '_> {
         self.writer.builder.ins().jump(block, &[]);
     }
 
-    fn body(&mut self) {
+    fn body(&mut self, start: usize) {
         // The instruction that the open block runs into.
-        let mut open = Some(self.members[0]);
+        let mut open = Some(start);
         for &at in self.members {
             if let Some(next) = open.filter(|&next| next != at || self.blocks.contains_key(&at)) {
                 self.jump(next, next);
