@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tandem_ir::{Diagnostic, Result, Tensor, Type};
 
-use super::Client;
+use super::{Client, Connections};
 use crate::proto;
 use crate::wire::CHUNK_BYTES;
 use crate::wire::tensors::{self, Arriving};
@@ -74,12 +74,17 @@ impl RemoteBuffer {
 }
 
 impl Drop for RemoteBuffer {
-    /// Does not wait for the answer: if the call fails, the session is gone and the buffer with it.
     fn drop(&mut self) {
-        let (server, reactor) = (&self.client.0.servers[0], &self.client.0.reactor);
-        let (session_id, buffer_ids) = (server.session.session_id.clone(), vec![std::mem::take(&mut self.id)]);
-        let (mut stub, request) =
-            (server.stub.clone(), server.request(proto::FreeBuffersRequest { session_id, buffer_ids }));
-        reactor.handle().spawn(async move { drop(stub.free_buffers(request).await) });
+        self.client.0.free(vec![std::mem::take(&mut self.id)]);
+    }
+}
+
+impl Connections {
+    /// Does not wait for the answer: if the call fails, the session is gone and the buffers with it.
+    pub(super) fn free(&self, buffer_ids: Vec<String>) {
+        let server = &self.servers[0];
+        let request = proto::FreeBuffersRequest { session_id: server.session.session_id.clone(), buffer_ids };
+        let (mut stub, request) = (server.stub.clone(), server.request(request));
+        self.reactor.handle().spawn(async move { drop(stub.free_buffers(request).await) });
     }
 }

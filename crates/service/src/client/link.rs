@@ -214,7 +214,12 @@ impl<'c> Links<'c> {
         }
         let start = Instant::now();
         while !self.have_ended() && start.elapsed() < FAREWELL {
-            drop(self.receive());
+            // The run may have ended well there just before.
+            if let Ok(Some((_, Whole { kind: Kind::Done(done), .. }))) = self.receive()
+                && !done.buffers.is_empty()
+            {
+                self.connections.free(done.buffers.into_iter().map(|buffer| buffer.id).collect());
+            }
         }
     }
 }
