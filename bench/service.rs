@@ -16,6 +16,10 @@ use std::time::{Duration, Instant};
 
 use tandem::{Backend, ElementType, Host, Options, Program, Runtime, Server, ServerOptions, Tensor};
 
+/// As in the `tandem` command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const TRIPS: i32 = 5_000;
 const BUFFER_BYTES: usize = 256 << 20;
 const ROUNDS: usize = 9;

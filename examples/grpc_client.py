@@ -12,6 +12,7 @@ import queue
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import grpc
@@ -19,7 +20,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 # grpcio-tools compiles the protos as they are imported, and looks for them on the module path.
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "proto"))
+PROTO = Path(__file__).resolve().parents[1] / "proto"
+sys.path.insert(0, str(PROTO))
+# Named outright, since an installed `tandem` package would hide the folder of that name.
+sys.modules["tandem.v1"] = ModuleType("tandem.v1")
+sys.modules["tandem.v1"].__path__ = [str(PROTO / "tandem" / "v1")]
 service, stubs = grpc.protos_and_services("tandem/v1/service.proto")
 diagnostic, packet, program, tensor = (
     grpc.protos(f"tandem/v1/{name}.proto") for name in ("diagnostic", "packet", "program", "tensor")

@@ -1,5 +1,7 @@
 //! The `tandem` command, as a user runs it.
 
+#[cfg(all(feature = "service", unix))]
+mod service;
 mod tpu;
 
 use std::io::{BufRead, BufReader, Write};

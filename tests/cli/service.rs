@@ -60,7 +60,10 @@ fn a_server_is_listed_used_and_stopped() {
     server.signal("TERM");
     let (status, log) = server.end();
     let events: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(status == Some(0) && events.iter().any(|event| event["method"] == "Execute" && event["code"] == "Ok"), "{log}");
+    assert!(
+        status == Some(0) && events.iter().any(|event| event["method"] == "Execute" && event["code"] == "Ok"),
+        "{log}"
+    );
 }
 
 #[test]
@@ -69,7 +72,8 @@ fn a_killed_client_leaves_its_device_to_the_next() {
     let client = run_for_ever(&url);
     assert!(tandem(&format!("devices --server {url} --json"), b"").1.contains("busy"));
     drop(client);
-    let (status, _, message) = tandem(&format!("run examples/train.mlir --inputs random --server {url} --deadline 20"), b"");
+    let (status, _, message) =
+        tandem(&format!("run examples/train.mlir --inputs random --server {url} --deadline 20"), b"");
     assert_eq!(status, 0, "{message}");
 }
 

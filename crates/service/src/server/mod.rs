@@ -176,25 +176,23 @@ impl Server {
     pub fn stop(self, grace: Duration) {
         self.shared.phase.send_replace(Phase::Draining);
         tracing::info!(streams = self.shared.streams.used(), "draining");
-        wait_until_unused(&self.shared.streams, grace);
+        wait_until(|| self.shared.streams.used() == 0, grace);
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
         self.shared.phase.send_replace(Phase::Stopped);
-        // The task that listens has a receiver too, so afterwards the port is free.
-        let start = Instant::now();
-        while self.shared.phase.receiver_count() > 0 && start.elapsed() < 2 * connection::LAST_WORDS {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        // The task that listens has a receiver of the phase, so afterwards the port is free.
+        let is_closed = || self.shared.connections.used() == 0 && self.shared.phase.receiver_count() == 0;
+        wait_until(is_closed, 2 * connection::LAST_WORDS);
         tracing::info!("stopped");
     }
 }
 
-fn wait_until_unused(quota: &Quota, patience: Duration) {
+fn wait_until(holds: impl Fn() -> bool, patience: Duration) {
     let start = Instant::now();
-    while quota.used() > 0 && start.elapsed() < patience {
+    while !holds() && start.elapsed() < patience {
         std::thread::sleep(TICK);
     }
 }
