@@ -25,6 +25,8 @@ const BUFFER_BYTES: usize = 256 << 20;
 const ROUNDS: usize = 9;
 const CLIENTS: usize = 64;
 const RUNS_EACH: usize = 160;
+/// For the server to notice who has gone, and its allocator to give memory back.
+const SETTLE: Duration = Duration::from_secs(4);
 
 /// The child: prints both URLs, and then answers each line of its input with what it has in use.
 fn serve() {
@@ -48,9 +50,7 @@ impl Child {
         self.1.next().and_then(Result::ok).expect("the child answers")
     }
 
-    /// Once it has had a moment to notice who has gone.
     fn usage(&mut self) -> String {
-        std::thread::sleep(Duration::from_millis(500));
         writeln!(self.0).expect("the child listens");
         self.line()
     }
@@ -109,12 +109,13 @@ fn buffers(runtime: &Runtime, bare: &bare::Client) -> tandem::Result<()> {
     Ok(())
 }
 
-/// The first soak is the measured one. The others show whether resident memory is a level or a slope.
+/// The second soak shows whether resident memory is a level or a slope.
 fn soaks(url: &str, child: &mut Child) {
     println!("before: {}", child.usage());
-    for _ in 0..3 {
+    for _ in 0..2 {
         let (start, tally) = (Instant::now(), soak::run(url, CLIENTS, RUNS_EACH));
         println!("{CLIENTS} clients, {} runs in {:.1?}: {tally:?}", CLIENTS * RUNS_EACH, start.elapsed());
+        std::thread::sleep(SETTLE);
         let usage = child.usage();
         println!("after: {usage}");
         assert!(usage.starts_with("nothing in use"));

@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -25,6 +25,7 @@ pub(crate) const TICK: Duration = Duration::from_millis(5);
 pub(crate) struct Reactor {
     shared: Arc<Shared>,
     keeper: Thread,
+    spinning: Spinning,
 }
 
 struct Shared {
@@ -52,7 +53,7 @@ impl Reactor {
         });
         let kept = shared.clone();
         let keeper = thread::Builder::new().name("tandem-io".into()).spawn(move || kept.keep())?;
-        Ok(Self { shared, keeper: keeper.thread().clone() })
+        Ok(Self { shared, keeper: keeper.thread().clone(), spinning: Spinning::default() })
     }
 
     pub(crate) fn handle(&self) -> &Handle {
@@ -68,10 +69,22 @@ impl Reactor {
     /// Wakes the tasks that have something to write, and drives the connection until `poll` is ready.
     pub(crate) fn wait_after<T>(&self, mut writers: Vec<Waker>, mut poll: impl FnMut(&mut Context) -> Poll<T>) -> T {
         let (mut output, mut has_yielded) = (None, writers.is_empty());
+        // Only what has just been written can have a quick answer.
+        let mut spin_start = (!writers.is_empty() && self.spinning.is_worthwhile()).then(Instant::now);
         self.drive(&mut |context| {
             writers.drain(..).for_each(Waker::wake);
             if output.is_none() {
                 let _ = poll(context).map(|ready| output = Some(ready));
+            }
+            if let Some(start) = spin_start.take() {
+                let in_time = start.elapsed() < Spinning::LONGEST;
+                if in_time && output.is_none() {
+                    spin_start = Some(start);
+                    // Has the runtime look at the socket without sleeping, and then poll this again.
+                    let _ = std::pin::pin!(tokio::task::yield_now()).poll(context);
+                } else {
+                    self.spinning.record(in_time);
+                }
             }
             // Even if there is no need to wait, the writers get their turn.
             match (std::mem::replace(&mut has_yielded, true), &output) {
@@ -167,6 +180,35 @@ impl Drop for Shared {
     fn drop(&mut self) {
         // A plain drop would panic on a thread of another runtime.
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// Whether to wait for an answer awake. Falling asleep and being woken costs as much as the rest of a round trip on
+/// one machine. Where answers come later, or the other end needs this core, spinning is tried ever more rarely.
+#[derive(Default)]
+struct Spinning {
+    /// Waits to sleep through before the next try.
+    skips: AtomicUsize,
+    /// How many to skip after a try that fails.
+    penalty: AtomicUsize,
+}
+
+impl Spinning {
+    const LONGEST: Duration = Duration::from_micros(100);
+    const MOST_SKIPS: usize = 256;
+
+    fn is_worthwhile(&self) -> bool {
+        self.skips.fetch_update(Relaxed, Relaxed, |skips| skips.checked_sub(1)).is_err()
+    }
+
+    fn record(&self, in_time: bool) {
+        let penalty = self.penalty.load(Relaxed);
+        if in_time {
+            self.penalty.store(penalty / 2, Relaxed);
+        } else {
+            self.skips.store(penalty, Relaxed);
+            self.penalty.store((2 * penalty + 1).min(Self::MOST_SKIPS), Relaxed);
+        }
     }
 }
 

@@ -43,6 +43,7 @@ const PING_EVERY: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 /// After a failure to accept, which mostly means that file descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 /// Serves devices over gRPC, on threads of its own, until it is stopped or dropped.
 pub struct Server {
@@ -145,6 +146,7 @@ impl Server {
             listener.set_nonblocking(true)?;
             let (address, context) = (listener.local_addr()?, reactor.handle().enter());
             tokio::spawn(accept(shared.clone(), TcpListener::from_std(listener)?, transport));
+            tokio::spawn(sweep());
             drop(context);
             std::io::Result::Ok((reactor, address))
         };
@@ -218,6 +220,15 @@ fn reflection() -> tonic_reflection::server::Builder<'static> {
     tonic_reflection::server::Builder::configure()
         .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
         .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+}
+
+/// The command's allocator gives freed memory back to the system only at a later event, such as the end of a thread
+/// that has allocated. An idle server has none, and would stay as large as it was at its busiest.
+async fn sweep() {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        drop(std::thread::Builder::new().spawn(|| drop(std::hint::black_box(Box::new(0u8)))));
+    }
 }
 
 async fn accept(shared: Arc<Shared>, listener: TcpListener, transport: transport::Server) {
