@@ -60,7 +60,7 @@ impl RemoteExecutable {
         &self.local
     }
 
-    /// Runs the host half on this thread and the device half on the servers. A program that is not split runs there whole.
+    /// Runs the host half on this thread and the device half on the servers. With `whole`, all of it runs there.
     pub fn run(&self, arguments: Vec<Tensor>, host: &mut Host) -> Result<Outcome> {
         let prepared = self.local.prepare(&arguments)?;
         if self.local.options().whole {

@@ -119,7 +119,7 @@ impl FromStr for DeviceLabel {
         };
         parse().ok_or_else(|| {
             Diagnostic::invalid(format!("{text:?} is not a label"))
-                .help("write KEY=VALUE, or 0-3:KEY=VALUE for some devices, with up to 63 letters, digits, `-`, `_` or `.` in each")
+                .help("write KEY=VALUE or 0-3:KEY=VALUE, in up to 63 letters, digits, `-`, `_` or `.` each")
         })
     }
 }

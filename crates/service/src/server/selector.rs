@@ -34,7 +34,7 @@ impl Selector {
         let requirement = |part: &str| {
             Requirement::parse(part.trim()).ok_or_else(|| {
                 Diagnostic::invalid(format!("cannot read {:?} in the selector {text:?}", part.trim()))
-                    .help("write `key=value`, `key!=value`, `key in (a,b)`, `key notin (a,b)`, `key` or `!key`, with commas between")
+                    .help("write `a=b`, `a!=b`, `a in (b,c)`, `a notin (b,c)`, `a` or `!a`, joined by commas")
             })
         };
         text.split(separates).map(requirement).collect::<Result<_>>().map(Self)
