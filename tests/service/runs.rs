@@ -123,7 +123,7 @@ fn a_deadlock_across_the_wire_is_found_without_a_time_out() {
     let server = serve(|_| ());
     let mut options = Options::default();
     options.unchecked = true;
-    let mut files = Program::parse(EXCHANGE).unwrap().split(&options).unwrap().into_files().unwrap();
+    let mut files = Program::parse(EXCHANGE).unwrap().split(&options).unwrap().files().unwrap();
     files.sort_by_key(|(name, _)| *name != "host.mlir");
     files[0].1 = files[0].1.replace("channel_0_args", "channel_7_args");
     let files = files.into_iter().map(|(name, text)| (name.into(), text.into_bytes())).collect();
