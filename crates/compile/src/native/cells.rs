@@ -13,6 +13,9 @@ use super::lanes::{ACCESS, Lane, Lanes, Writer, chunk_type};
 use crate::program::{CellId, Instruction, Operand, Place, Program, SlotId};
 use crate::run::Slot;
 
+/// A larger value that outlives the unit stays in the arena: it would only be copied to the stack and back.
+const LASTING_COUNT: usize = 16;
+
 pub struct Cells<'p> {
     program: &'p Program,
     arena: Value,
@@ -56,7 +59,12 @@ impl<'p> Cells<'p> {
             let cell = &program.cells[id];
             let fits =
                 cell.ty.count <= MAX_COUNT && cell.ty.element.size() <= 8 && matches!(cell.place, Place::Arena(_));
-            if fits && !indexed.contains(&id) && !cells.registers.contains_key(&id) {
+            let is_local = start <= cell.life.start && cell.life.end <= members[members.len() - 1] + 1;
+            if fits
+                && (is_local || cell.ty.count <= LASTING_COUNT)
+                && !indexed.contains(&id)
+                && !cells.registers.contains_key(&id)
+            {
                 let ty = chunk_type(cell.ty.element, cell.ty.count);
                 let variables =
                     (0..cell.ty.count.div_ceil(ty.lane_count() as usize)).map(|_| writer.builder.declare_var(ty));
