@@ -36,10 +36,10 @@ impl Split {
     }
 
     fn files(&self, py: Python) -> PyResult<Vec<(&'static str, String)>> {
-        released(py, || self.0.clone().into_files())
+        released(py, || self.0.files())
     }
 
     fn save(&self, py: Python, folder: PathBuf) -> PyResult<()> {
-        released(py, || self.0.clone().save(folder))
+        released(py, || self.0.save(folder))
     }
 }
