@@ -1,6 +1,6 @@
 """Decodes with distilgpt2 in one `lax.while_loop`. Each token streams to Python, which decides when to stop.
 
-pip install jax huggingface_hub safetensors tokenizers
+pip install jax huggingface_hub safetensors "tokenizers>=1"
 python examples/gpt2.py "The meaning of life is" [--backend tpu] [--server URL] [--compare]
 """
 
@@ -19,7 +19,7 @@ from huggingface_hub import hf_hub_download
 from jax import Array, lax
 from jax.experimental import io_callback
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 import tandem
 
@@ -71,7 +71,7 @@ def decoder(weights: Weights, on_token: Callable[[Array], bool]) -> Callable[[Ar
 class Listener:
     """Shows each token as it comes, and stops the loop after two sentences."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: CompiledTokenizer) -> None:
         self.tokenizer, self.text, self.shows = tokenizer, "", True
 
     def __call__(self, token: Array) -> bool:
@@ -90,10 +90,10 @@ def main() -> None:
     parser.add_argument("--compare", action="store_true", help="also run `jax.jit`, and compare tokens and speed")
     options = parser.parse_args()
 
-    tokenizer: Any = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     stored = load_file(hf_hub_download(MODEL, "model.safetensors"))
     weights = {name.removeprefix("transformer."): jnp.asarray(array) for name, array in stored.items()}
-    prompt, listener = tokenizer.encode(options.prompt).ids[:LENGTH], Listener(tokenizer)
+    prompt, listener = list(tokenizer.encode(options.prompt).ids)[:LENGTH], Listener(tokenizer)
     arguments = np.pad(np.array(prompt, np.int32), (0, LENGTH - len(prompt))), np.int32(len(prompt))
 
     ours = tandem.jit(decoder(weights, listener), backend=options.backend, server=options.server)

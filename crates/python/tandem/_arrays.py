@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _ELEMENTS = {
 _DTYPES = {element: name for name, element in _ELEMENTS.items()}
 # These are kept sign-extended in a byte, while ml_dtypes leaves the upper bits clear.
 _NARROW_SIGNED = {"i2", "i4"}
+# Below this many elements, a copy costs less than a view.
+_SMALL = 1024
 
 
 @functools.cache
@@ -84,6 +87,22 @@ def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
     if element in _NARROW_SIGNED:
         return np.ndarray(shape, np.int8, data).astype(dtype_of(element))
     return np.ndarray(shape, dtype_of(element), data)
+
+
+def numpy_reader(like: _native.Tensor) -> Callable[[_native.Tensor], NDArray[Any]]:
+    """A quicker `to_numpy` for tensors of one type."""
+    if like.element == _STRING or like.element in _NARROW_SIGNED:
+        return to_numpy
+    shape, dtype, ndarray = tuple(like.shape), dtype_of(like.element), np.ndarray
+    return lambda tensor: ndarray(shape, dtype, tensor.contents()[2])
+
+
+def tensor_writer(given: np.dtype[Any], wanted: np.dtype[Any]) -> Callable[[NDArray[Any]], _native.Tensor]:
+    """A quicker `to_tensor` for arrays of one dtype, which copies a small one rather than borrow it."""
+    element, tensor = _element_of(wanted), _native.Tensor
+    if given != wanted or not given.isnative or element == _STRING or element in _NARROW_SIGNED:
+        return lambda array: to_tensor(array, wanted)
+    return lambda array: tensor(element, array.shape, array.tobytes()) if array.size < _SMALL else to_tensor(array)
 
 
 class DeviceArray:

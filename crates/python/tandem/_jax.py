@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import types
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 
 from tandem import _jax_private as private
 from tandem import _native
-from tandem._arrays import DeviceArray, to_numpy, to_tensor
+from tandem._arrays import DeviceArray, dtype_of, numpy_reader, tensor_writer, to_numpy, to_tensor
 from tandem._staging import Compiled, HostFunction, Invocation, Staged
 
 _JAX_OPTIONS = (
@@ -35,17 +36,25 @@ def _is_key(dtype: Any) -> bool:
 
 
 def _host_function(callback: private.Callback) -> HostFunction:
-    makers: list[Callable[[Any], Any]] = []
-    canonical = functools.cache(jax.dtypes.canonicalize_dtype)
+    function, readers = callback.function, list[Callable[[_native.Tensor], Any]]()
+    writer = functools.cache(lambda dtype: tensor_writer(dtype, jax.dtypes.canonicalize_dtype(dtype)))
 
+    def reader(like: _native.Tensor) -> Callable[[_native.Tensor], Any]:
+        read = numpy_reader(like)
+        if not callback.takes_jax_arrays:
+            return read
+        make = private.array_maker(like.shape, dtype_of(like.element))
+        return lambda tensor: make(read(tensor))
+
+    # Every microsecond counts here, so all that depends only on types is worked out at the first call.
     def call(operands: list[_native.Tensor]) -> list[_native.Tensor]:
-        arrays = [to_numpy(operand) for operand in operands]
-        if callback.takes_jax_arrays:
-            if not makers:
-                makers[:] = [private.array_maker(array.shape, array.dtype) for array in arrays]
-            arrays = [make(array) for make, array in zip(makers, arrays, strict=True)]
-        results = map(np.asarray, callback.function(*arrays) or ())
-        return [to_tensor(result, canonical(result.dtype)) for result in results]
+        if not readers:
+            readers[:] = [*map(reader, operands)]
+        results = []
+        for result in function(*map(operator.call, readers, operands)) or ():
+            array = np.asarray(result)
+            results.append(writer(array.dtype)(array))
+        return results
 
     return call
 

@@ -94,7 +94,9 @@ def array_maker(shape: Sequence[int], dtype: Any, weak_type: bool = False) -> Ca
     devices = [jax.local_devices(backend="cpu")[0]]
     aval, sharding = core.ShapedArray(tuple(shape), dtype, weak_type), jax.sharding.SingleDeviceSharding(devices[0])
     put: Function = xla_client.batched_device_put
-    return lambda array: put(aval, sharding, [array], devices, False, enable_x64=True)
+    shared = xla_client.HostBufferSemantics.ZERO_COPY
+    # Not committed, not copied, and not narrowed to 32 bits. Keywords would take longer to pass.
+    return lambda array: put(aval, sharding, [array], devices, False, False, shared, True)
 
 
 def wrap_key(data: jax.Array, aval: Any) -> jax.Array:
