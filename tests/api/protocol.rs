@@ -44,3 +44,14 @@ fn a_starved_receive_says_that_the_device_has_returned() {
         &["host waits to receive", "iteration 4", "the device has returned"],
     );
 }
+
+#[test]
+fn a_save_that_fails_leaves_the_earlier_half() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("device.mlir"), "earlier").unwrap();
+    std::fs::create_dir(folder.path().join("host.mlir")).unwrap();
+    let error = Program::parse(EXCHANGE).unwrap().split(&cpu()).unwrap().save(folder.path()).unwrap_err();
+    assert_mentions(&error, &["cannot write", "host.mlir"]);
+    assert_eq!(std::fs::read_to_string(folder.path().join("device.mlir")).unwrap(), "earlier");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}

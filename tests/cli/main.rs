@@ -99,7 +99,11 @@ fn a_wrong_command_line_exits_with_2() {
 fn ctrl_c_stops_an_endless_loop() {
     let mut child = command("run tests/programs/endless.mlir --arg arg0=1").spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    // Until the handler is set, a signal is lost if this process was itself started with it ignored.
+    while child.try_wait().unwrap().is_none() {
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
     // The signal ends it either through the handler or, if that is not set yet, by itself.
     assert!(matches!(child.wait().unwrap().code(), Some(130) | None));
 }

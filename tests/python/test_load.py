@@ -58,6 +58,7 @@ def test_a_callback_knows_where_it_is_and_its_exception_comes_back():
 
 
 def test_the_gil_is_released_and_ctrl_c_works(capsys):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only raise the signal if the endless run has let go of the GIL.
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -1,15 +1,18 @@
-//! Writing a file whole or not at all.
+//! Writing files whole or not at all.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tandem_ir::Result;
+use tempfile::NamedTempFile;
 
 use crate::io_error;
 
-/// Fills a temporary file beside `path`, and then puts it in that place.
-pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+/// A finished temporary file, and the place that it is to take.
+type Staged = Option<(NamedTempFile, PathBuf)>;
+
+fn stage(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<Staged> {
     let filled = |file: &File| {
         let mut writer = BufWriter::new(file);
         fill(&mut writer).and_then(|()| writer.flush())
@@ -17,17 +20,32 @@ pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) ->
     let write = || {
         // A device or a pipe must not be replaced, and a link should go on pointing at the file.
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return filled(&File::create(path)?);
+            return filled(&File::create(path)?).map(|()| None);
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(Path::new("."));
         let file = tempfile::Builder::new().prefix(".tandem-").make_in(folder, |name| File::create_new(name))?;
-        filled(file.as_file())?;
-        file.persist(&path).map(drop).map_err(|failure| failure.error)
+        filled(file.as_file()).map(|()| Some((file, path)))
     };
     write().map_err(|error| io_error("write", path, error))
 }
 
+fn commit(staged: Staged) -> Result<()> {
+    let Some((file, path)) = staged else { return Ok(()) };
+    file.persist(&path).map(drop).map_err(|failure| io_error("write", &path, failure.error))
+}
+
+/// Fills a temporary file beside `path`, and then puts it in that place.
+pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+    commit(stage(path, fill)?)
+}
+
 pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_atomically(path, |file| file.write_all(bytes.as_ref()))
+}
+
+/// Writes files that belong together: none is replaced until all have been written.
+pub fn write_together(folder: &Path, files: &[(&str, String)]) -> Result<()> {
+    let staged = files.iter().map(|(name, text)| stage(&folder.join(name), |file| file.write_all(text.as_bytes())));
+    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(commit)
 }

@@ -168,6 +168,7 @@ fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> R
         tandem_eval::to_core(half)?;
         tandem_eval::require_runnable(half)?;
     }
+    crate::replicas::replicate(&mut halves.host)?;
     let needs = backend::apply(&mut halves, options, local)?;
     let threads = if options.threads == 0 { usize::MAX } else { options.threads };
     let compiler = tandem_compile::Options { threads, ..Default::default() };

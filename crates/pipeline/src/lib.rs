@@ -7,6 +7,7 @@ mod executable;
 mod inputs;
 mod options;
 mod program;
+mod replicas;
 mod split;
 mod verify;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tandem_files::{io_error, write_bytes};
+use tandem_files::{io_error, write_together};
 use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
 use tandem_partition::{Explanation, Partitioned, partition};
 use tandem_syntax::print;
@@ -105,7 +105,7 @@ impl Split {
                 .help("choose another folder"));
         }
         std::fs::create_dir_all(folder).map_err(|error| io_error("create", folder, error))?;
-        files.iter().try_for_each(|(name, text)| write_bytes(&folder.join(name), text))
+        write_together(folder, &files)
     }
 
     #[doc(hidden)]

@@ -8,6 +8,8 @@ use std::path::Path;
 use tandem_files::{Entry, read_tensors};
 use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Place, Result, Tensor, Type};
 
+use crate::replicas;
+
 /// Where the frameworks, and the parser, put an argument's name.
 const NAME_ATTRIBUTES: [&str; 3] = [Attributes::NAME, "jax.arg_info", "tf._user_specified_name"];
 /// How many names an error lists.
@@ -29,6 +31,10 @@ pub(crate) fn parameters(host: &Module) -> Result<Vec<Parameter>> {
     let entry = host.entry()?;
     let place = host.source.place(entry.location);
     let (types, platform_index) = (tandem_lower::input_types(host)?, tandem_stablehlo::platform_index(host));
+    let types = match replicas::count(host)? {
+        Some(count) => types.iter().map(|ty| replicas::stacked(host, ty, count)).collect::<Result<_>>()?,
+        None => types,
+    };
     // TensorFlow's iterators and summary writers take no argument, so with those the names would not line up.
     let named = Some(&entry.argument_attributes).filter(|attributes| attributes.len() == types.len());
     let parameter = |(at, ty): (usize, Type)| {
