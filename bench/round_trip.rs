@@ -42,7 +42,7 @@ fn main() -> tandem::Result<()> {
         let executable = Runtime::embedded().load(Program::parse(PROGRAM)?, &options)?;
         tandem::Result::Ok(move || {
             let outcome = executable.run(vec![Tensor::scalar(1f32), Tensor::scalar(TRIPS)], &mut Host::new());
-            assert_eq!(outcome.expect("the loop runs").traffic.round_trips, TRIPS.into());
+            assert_eq!(outcome.expect("the loop runs").traffic.round_trips, u64::from(TRIPS));
         })
     };
     let (shared, separate) = (halves(Threading::Shared)?, halves(Threading::Separate)?);

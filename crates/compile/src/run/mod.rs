@@ -202,7 +202,7 @@ impl Registers {
                 Instruction::Evaluate(exchange) => {
                     self.start(exchange, values);
                     fuel -= EVALUATOR_FUEL + values.iter().map(|input| input.bytes().len() as isize).sum::<isize>();
-                    let inputs = values.drain(..).collect();
+                    let inputs = std::mem::take(values);
                     values.extend(tandem_eval::apply_leaf(&program.module, exchange.op, inputs)?);
                     self.finish(program, exchange, values)?;
                 }

@@ -111,7 +111,7 @@ unsafe fn columns<L: Closed, const FMA: bool>(rows: usize, length: usize, out: *
     let (out, input, mut at) = (out.cast::<L::A>(), input.cast::<L::A>(), 0);
     macro_rules! strips {
         ($($width:literal)*) => {$(
-            while at + $width <= length {
+            while length - at >= $width {
                 // SAFETY: the strip ends at or before `length`.
                 unsafe {
                     let mut sums = out.add(at).cast::<[L::A; $width]>().read();

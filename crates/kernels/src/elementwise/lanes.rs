@@ -105,7 +105,7 @@ pub(super) unsafe fn in_chunks<L: Lane, const FMA: bool>(
                 }
             };
         }
-        chunks!(REPEAT, ());
+        chunks!(REPEAT, {});
         // The barriers keep the short loops from being vectorised again.
         chunks!(SHORT, black_box(()));
         chunks!(1, black_box(()));

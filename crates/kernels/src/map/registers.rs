@@ -61,7 +61,8 @@ impl Registers {
     /// Chooses the tile, and lays out the scratch memory: the table of pointers, then the registers.
     pub fn finish(self, map: &mut Map) {
         let bytes = self.temporaries.iter().map(|temporary| temporary.1).sum::<usize>();
-        let tile = if bytes == 0 { usize::MAX } else { 1 << (REGISTER_BYTES / bytes).clamp(128, LONGEST_TILE).ilog2() };
+        let tile =
+            REGISTER_BYTES.checked_div(bytes).map_or(usize::MAX, |fit| 1 << fit.clamp(128, LONGEST_TILE).ilog2());
         map.tile = tile.min(16 * LONGEST_TILE).min(map.plane);
 
         let mut end = (self.count * size_of::<usize>()).next_multiple_of(LINE);

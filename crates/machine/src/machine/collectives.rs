@@ -10,6 +10,8 @@ use super::errors::{iteration_text, require_types};
 use super::{Machine, State};
 use crate::{Address, Packet, Tensors, Wait};
 
+type Group = Arc<[usize]>;
+
 struct Arrival {
     from: Wait,
     operands: Tensors,
@@ -19,7 +21,7 @@ struct Arrival {
 #[derive(Default)]
 pub(super) struct Meetings {
     /// For an op on a grid, the group of each process.
-    groups: FxHashMap<(Side, OpId, usize, usize), Vec<Arc<[usize]>>>,
+    groups: FxHashMap<(Side, OpId, usize, usize), Vec<Group>>,
     /// For an op and a leader, those who have come so far.
     open: FxHashMap<(OpId, Address), Vec<Arrival>>,
 }
@@ -31,7 +33,7 @@ impl Meetings {
 }
 
 impl Machine {
-    fn group(&mut self, member: Address, op: OpId, grid: Grid) -> Result<Arc<[usize]>> {
+    fn group(&mut self, member: Address, op: OpId, grid: Grid) -> Result<Group> {
         let stranger = || Diagnostic::failed(format!("{member} joined a collective that it has no part in"));
         let (key, processes) =
             ((member.side, op, grid.replicas, grid.partitions), grid.replicas.saturating_mul(grid.partitions));
@@ -41,8 +43,8 @@ impl Machine {
             else {
                 return Err(stranger());
             };
-            let mut groups: Vec<Arc<[usize]>> = (0..processes).map(|process| [process].into()).collect();
-            for group in process_groups(attributes, grid)?.into_iter().map(Arc::<[usize]>::from) {
+            let mut groups: Vec<Group> = (0..processes).map(|process| [process].into()).collect();
+            for group in process_groups(attributes, grid)?.into_iter().map(Group::from) {
                 for &process in group.iter() {
                     let absent = || Diagnostic::invalid(format!("a collective names device {process} of {processes}"));
                     *groups.get_mut(process).ok_or_else(absent)? = group.clone();

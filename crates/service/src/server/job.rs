@@ -130,7 +130,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
         Ok(Responses { outflow, deadline, timer: Box::pin(tokio::time::sleep_until(deadline.at.into())) })
     }
 
-    fn perform(&mut self, work: Box<dyn FnOnce(&mut Self) -> Result<()> + '_>) -> Result<()> {
+    fn perform(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         tandem_tensor::meter_this_thread(self.account.clone());
         let result = catch_unwind(AssertUnwindSafe(|| work(self)))
             .unwrap_or_else(|panic| Err(Diagnostic::internal(format!("a call panicked: {}", panic_text(&*panic)))));

@@ -14,12 +14,14 @@ use crate::dialect::{self, APPLIED, types};
 /// The name that makes a handle refer to a fresh resource each time.
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
+type Copies = SmallVec<[Arc<Opaque>; 2]>;
+
 /// By the address of the source's payload, which equal ops share: its class, and its copies with other traits.
 #[derive(Default)]
-pub struct KindCache(FxHashMap<usize, (Class, SmallVec<[Arc<Opaque>; 2]>)>);
+pub struct KindCache(FxHashMap<usize, (Class, Copies)>);
 
 impl KindCache {
-    fn entry(&mut self, opaque: &Arc<Opaque>) -> &mut (Class, SmallVec<[Arc<Opaque>; 2]>) {
+    fn entry(&mut self, opaque: &Arc<Opaque>) -> &mut (Class, Copies) {
         self.0.entry(Arc::as_ptr(opaque).addr()).or_insert_with(|| (Class::of(&opaque.name), SmallVec::new()))
     }
 
