@@ -92,7 +92,7 @@ class _Specialised:
 class Traced(Staged):
     def __init__(self, f: Callable[..., Any], options: Options) -> None:
         self._function: Any = f if hasattr(f, "get_concrete_function") else tf.function(f)
-        functools.update_wrapper(self, self._function.python_function, updated=())
+        functools.update_wrapper(self, getattr(f, "python_function", f), updated=())
         super().__init__(options)
         self._cache: weakref.WeakKeyDictionary[Any, _Specialised] = weakref.WeakKeyDictionary()
 
