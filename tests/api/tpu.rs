@@ -97,6 +97,19 @@ fn a_convolution_is_rounded_and_the_host_is_not() {
 }
 
 #[test]
+fn a_product_with_a_vector_is_exact_unless_that_assumption_is_dropped() {
+    let text = "func.func @main(%x: tensor<1xf32>) -> tensor<f32> {
+      %0 = stablehlo.dot_general %x, %x, contracting_dims = [0] x [0] : (tensor<1xf32>, tensor<1xf32>) -> tensor<f32>
+      return %0 : tensor<f32>
+    }";
+    let square = |options: &Options| run(text, options, vec![Tensor::new(&[1], &[1.001f32])]).results[0].number(0);
+    let mut options = Options::default();
+    assert_eq!(square(&options), f64::from(1.001f32 * 1.001));
+    options.chip.set("exact_matrix_vector", 0.0).unwrap();
+    assert_eq!(square(&options), 1.0);
+}
+
+#[test]
 fn a_loop_rounds_what_changes_in_every_trip_and_stays_compiled() {
     let w = vec![Tensor::new(&[1, 1], &[1.1f32])];
     let outcome = run(&ten_trips("tensor<1x1xf32>", SQUARING), &Options::default(), w);
@@ -134,6 +147,12 @@ fn check_nan_stops_at_the_first_with_its_line_and_iteration() {
             &["`stablehlo.log` gave a NaN at index [1]", "program.mlir:9:", "iteration 2", "-0.366"],
         );
     }
+    let unchosen = "%nan = stablehlo.constant dense<0x7FC00000> : $T\n %same = stablehlo.convert %nan : $T
+                    %yes = stablehlo.constant dense<true> : tensor<i1>\n %y = stablehlo.select %yes, %x, %same : tensor<i1>, $T";
+    assert_eq!(
+        run(&ten_trips("tensor<f32>", unchosen), &options, vec![Tensor::scalar(1f32)]).results[0].number(0),
+        1.0
+    );
     assert_eq!(run(EXCHANGE, &options, exchange_arguments(2)).results[0].values::<f32>(), [4.0, -12.0]);
 }
 

@@ -81,7 +81,12 @@ pub(crate) fn extend_report(report: &mut Value, tpu: Option<&TpuFigures>, verifi
     if let Some(Verification { results, losses, .. }) = verification {
         let results = results.iter().map(|it| json!({"absolute": it.absolute, "relative": it.relative}));
         let losses = losses.iter().map(|loss| {
-            json!({"op": loss.op, "place": loss.place.to_string(), "passes": loss.passes, "relative": loss.difference.relative})
+            json!({
+                "op": loss.op,
+                "place": loss.place.to_string(),
+                "passes": loss.passes,
+                "relative": loss.difference.relative,
+            })
         });
         report["verify"] = json!({"results": results.collect::<Value>(), "losses": losses.collect::<Value>()});
     }

@@ -109,7 +109,7 @@ impl Trace {
         let microseconds = |picoseconds: u64| (picoseconds / 1000) as f64 / 1000.0;
         let named = |what: &str, track: usize, name: &str| json!({"ph": "M", "name": what, "pid": 1, "tid": track, "args": {"name": name}});
         let mut entries = vec![named("process_name", 0, &self.title)];
-        // Events on one track must not overlap, so a lane has as many tracks as it needs: each an id and when it is free.
+        // Events on one track must not overlap, so a lane may need several: each an id, and when it is free.
         let (mut tracks, mut count) = (vec![Vec::<(usize, u64)>::new(); self.lanes.len()], 0);
         for Event { lane, name, start, duration } in self.in_order() {
             let tracks = &mut tracks[*lane];

@@ -48,13 +48,13 @@ pub(super) fn costliest(
     }
     let site = |site: &Site| format!("{} at {}", site.name, line(&halves.host.source.place(site.location)));
     if let Some(cause) = explanation.zip(send).and_then(|(explanation, send)| cause(&halves.host, explanation, send)) {
-        let what = site(&cause.site);
-        sentences.push(match &cause.reason {
-            Reason::Marked => format!("It waits for {what}, which is marked for the host. Drop that mark, and the device computes it."),
-            Reason::Refused(why) => format!("It waits for {what}, since {why}. Use an op that the chip has, or move this one out of the loop."),
-            Reason::DataDependentShape => format!("It waits for {what}, whose shape depends on data. Pad it to a fixed size, and the device can run it."),
-            _ => format!("It waits for {what}, which only the host can run. If the device ignored its result, the send would be one-way."),
-        });
+        let (why, remedy) = match &cause.reason {
+            Reason::Marked => ("which is marked for the host".into(), "Drop that mark, and the device computes it"),
+            Reason::Refused(why) => (format!("since {why}"), "Use an op that the chip has, or move it out of the loop"),
+            Reason::DataDependentShape => ("whose shape depends on data".into(), "Pad it to a fixed size"),
+            _ => ("which only the host can run".into(), "If the device ignored its result, the send would be one-way"),
+        };
+        sentences.push(format!("It waits for {}, {why}. {remedy}.", site(&cause.site)));
     }
     // Loop state and results are read by nothing that could be marked.
     let readers = origin.iter().flat_map(|origin| &origin.values).map(|crossing| &crossing.needed_by);
@@ -68,10 +68,15 @@ pub(super) fn costliest(
     sentences
 }
 
-/// The nearest op before a send that has to be on the host for a reason of its own.
+/// Whether an op has to be on the host, and is not there only to save traffic.
+pub(super) fn has_own_reason(op: &HostOp) -> bool {
+    !matches!(op.reason, Reason::Repeated | Reason::FollowsOperands | Reason::Surrounds)
+}
+
+/// The nearest op before a send that has to be on the host.
 fn cause<'e>(host: &Module, explanation: &'e Explanation, send: OpId) -> Option<&'e HostOp> {
-    let is_own = |op: &&HostOp| !matches!(op.reason, Reason::Repeated | Reason::FollowsOperands | Reason::Surrounds);
-    let bound: FxHashMap<_, _> = explanation.host_ops.iter().filter(is_own).map(|op| (op.site.location, op)).collect();
+    let bound: FxHashMap<_, _> =
+        explanation.host_ops.iter().filter(|op| has_own_reason(op)).map(|op| (op.site.location, op)).collect();
     let (mut pending, mut seen) = (host[send].operands.iter().copied().collect::<VecDeque<_>>(), FxHashSet::default());
     while let Some(value) = pending.pop_front() {
         let Definition::Result(op, index) = host[value].definition else { continue };

@@ -90,7 +90,7 @@ fn of_decisions(host: &Module, explanation: &Explanation) -> [Table; 3] {
         line(&host.source.place(Location { origin, ..location }))
     };
     let mut host_ops: Vec<_> = explanation.host_ops.iter().collect();
-    host_ops.sort_by_key(|op| op.site.location.offset);
+    host_ops.sort_by_key(|op| (!super::advice::has_own_reason(op), op.site.location.offset));
     let host_ops = host_ops.into_iter().map(|HostOp { site, reason, stage }| {
         let callee = known.get(&site.location).and_then(|known| known.callee).filter(|_| site.name.ends_with("_call"));
         let name = callee.map_or(site.name.to_string(), |callee| format!("{} {callee}", site.name));

@@ -23,7 +23,8 @@ pub(crate) fn render(report: &Report) -> String {
          <meta http-equiv=\"Content-Security-Policy\" \
          content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>tandem</title>\n<style>\n{STYLE}</style>\n{BODY}\
-         <script id=\"data\" type=\"application/json\">{data}</script>\n<script>\n\"use strict\";\n{scripts}</script>\n</html>\n"
+         <script id=\"data\" type=\"application/json\">{data}</script>\n\
+         <script>\n\"use strict\";\n{scripts}</script>\n</html>\n"
     )
 }
 
@@ -34,7 +35,13 @@ fn data(report: &Report) -> Value {
     let mut places: Vec<_> = places.into_iter().collect();
     places.sort_by_key(|&(_, index)| index);
     let keys = report.keys.iter().map(|key| {
-        json!({"name": key.name, "to": key.to.to_string(), "types": key.types, "purpose": key.purpose, "place": key.place, "waiting": key.waiting})
+        json!({
+            "name": key.name,
+            "to": key.to.to_string(),
+            "types": key.types,
+            "purpose": key.purpose,
+            "place": key.place,
+        })
     });
     json!({
         "program": report.program,
@@ -56,8 +63,18 @@ fn cards(report: &Report) -> Vec<Value> {
     if let Some(Run { device, waiting, messages, bytes, round_trips, .. }) = &report.run {
         cards.extend([
             json!({"title": "Device time", "value": time(*device), "detail": "an estimate"}),
-            json!({"title": "Waiting for the host", "value": percent(*waiting, *device), "detail": time(*waiting), "share": waiting / device, "tone": "wait"}),
-            json!({"title": "Round trips", "value": round_trips.to_string(), "detail": format!("{messages} messages, {}", Size(*bytes))}),
+            json!({
+                "title": "Waiting for the host",
+                "value": percent(*waiting, *device),
+                "detail": time(*waiting),
+                "share": waiting / device,
+                "tone": "wait",
+            }),
+            json!({
+                "title": "Round trips",
+                "value": round_trips.to_string(),
+                "detail": format!("{messages} messages, {}", Size(*bytes)),
+            }),
         ]);
     } else if let Some(compute) = report.compute {
         cards.push(json!({"title": "Device time", "value": time(compute), "detail": "an estimate, without waiting"}));
@@ -65,7 +82,13 @@ fn cards(report: &Report) -> Vec<Value> {
     let (peak, available) = (report.footprint.peak_bytes, report.chip.memory_bytes());
     let (verdict, tone) = if peak > available { ("does not fit in", "bad") } else { ("of", "device") };
     let (detail, share) = (format!("{verdict} {}", Size(available)), peak as f64 / available as f64);
-    cards.push(json!({"title": "Peak memory", "value": Size(peak).to_string(), "detail": detail, "share": share, "tone": tone}));
+    cards.push(json!({
+        "title": "Peak memory",
+        "value": Size(peak).to_string(),
+        "detail": detail,
+        "share": share,
+        "tone": tone,
+    }));
     cards
 }
 
@@ -96,7 +119,11 @@ fn timeline(run: &Run) -> Value {
         };
         json!([span.strand.side.to_string(), activity, span.start as f64 / 1e3, span.end as f64 / 1e3, key])
     };
-    json!({"spans": run.timeline.iter().map(span).collect::<Value>(), "recorded": run.recorded * 1e9, "total": run.total * 1e9})
+    json!({
+        "spans": run.timeline.iter().map(span).collect::<Value>(),
+        "recorded": run.recorded * 1e9,
+        "total": run.total * 1e9,
+    })
 }
 
 fn table(table: &Table) -> Value {

@@ -63,7 +63,8 @@ macro_rules! figures {
             }
 
             pub fn figures(&self) -> Vec<Figure> {
-                let figure = |name, value, meaning| Figure { name, value, meaning, assumed: self.assumed.contains(&name) };
+                let is_assumed = |name| self.assumed.contains(&name);
+                let figure = |name, value, meaning| Figure { name, value, meaning, assumed: is_assumed(name) };
                 vec![$(figure(stringify!($name), self.$name, $meaning),)*]
             }
         }

@@ -1,6 +1,6 @@
 //! Stopping a run at the first op that gives a NaN.
 
-use tandem_ir::{Diagnostic, ElementType, Module, OpId, OpKind, RegionId, Tensor, ValueId};
+use tandem_ir::{Diagnostic, ElementType, Exactness, Module, OpId, OpKind, RegionId, Tensor, ValueId};
 
 use super::{observer, real_parts};
 
@@ -32,9 +32,11 @@ fn instrument(module: &mut Module, region: RegionId) {
 fn check(module: &mut Module, id: OpId) -> Option<OpId> {
     use OpKind as K;
     let op = &module[id];
-    // A NaN that is written in the program counts once it is used, and one that is passed on was seen where it was made.
+    // A NaN that is written in the program counts only once it is computed with or selected, so moving one is no fault.
+    let only_moves = matches!(module.traits(id).exactness, Exactness::Movement | Exactness::Identity);
     let passes_on =
-        matches!(op.kind, K::Constant(_) | K::BroadcastInDim { .. } | K::Reshape | K::Recv { .. } | K::Join);
+        (only_moves && op.kind != K::Select) || matches!(op.kind, K::Recv { .. } | K::Join | K::OptimizationBarrier);
+    let converts = op.kind == K::Convert;
     let floats = |values: &[ValueId]| -> Vec<ValueId> {
         values.iter().copied().filter(|&it| module.ty(it).element().is_some_and(|it| it.real().is_float())).collect()
     };
@@ -51,7 +53,11 @@ fn check(module: &mut Module, id: OpId) -> Option<OpId> {
         let error = Diagnostic::failed(format!("`{name}` gave a NaN{}", index_text(result.shape(), at)));
         let error = error.at(source.place(location));
         let (operands, lines_up) = (&tensors[made..], |it: &Tensor| it.shape() == result.shape());
-        Err(if operands.iter().any(|operand| first_nan(operand).is_some()) {
+        let was_there = operands.iter().any(|operand| first_nan(operand).is_some());
+        if was_there && converts {
+            return Ok(());
+        }
+        Err(if was_there {
             error.note("an operand held a NaN already, from an input or a constant")
         } else if !operands.is_empty() && operands.iter().all(lines_up) {
             let values: Vec<_> = operands.iter().map(|operand| format!("{:?}", operand.number(at))).collect();
