@@ -95,7 +95,7 @@ def calls(dtype: np.dtype[Any]) -> Iterator[Call]:
         yield Call(prefix + "evd", [spoilt(draw(3, 3), np.nan)], results, codes(mode="V", uplo=uplo))
         results = [same(3, 3), same(3, element=real), same(2, element=real), same(2), info]
         yield Call(prefix + "trd", [draw(3, 3)], results, codes(uplo=uplo))
-    for side, uplo, trans_x, diag in ["LLNN", "LUTU", "RLCN", "RUNN"]:
+    for side, uplo, trans_x, diag in map(list, ["LLNN", "LUTU", "RLCN", "RUNN"]):
         b = draw(3, 1) if side == "L" else draw(1, 3)
         settings = codes(side=side, uplo=uplo, trans_x=trans_x, diag=diag)
         yield Call(
