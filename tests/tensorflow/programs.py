@@ -204,7 +204,7 @@ def mirrored_variables(t: Target) -> Program:
 
     def main(*xs: Tensor) -> Any:
         if not t.is_tpu:
-            return [replica(variable.handle, x) for variable, x in zip(own, xs)]
+            return [replica(variable.handle, x) for variable, x in zip(own, xs, strict=True)]
         handle = raw_ops.TPUReplicatedInput(inputs=[variable.handle for variable in own], is_mirrored_variable=True)
         return tpu.replicate(lambda x: replica(handle, x), [[x] for x in xs])
 
@@ -234,7 +234,7 @@ def optimizers(t: Target) -> Program:
     ]
 
     def step(_: Tensor, grad: Tensor) -> Tensor:
-        for (name, _names, settings), own in zip(updates, slots):
+        for (name, _names, settings), own in zip(updates, slots, strict=True):
             handles = {key: variable.handle for key, variable in own.items()}
             getattr(raw_ops, f"ResourceApply{name}")(**handles, **settings, grad=grad)
         raw_ops.ResourceApplyGradientDescent(var=slots[0]["var"].handle, alpha=0.5, delta=grad)

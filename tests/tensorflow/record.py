@@ -21,7 +21,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
-
 from programs import CASES, Case, Program, Target
 
 convert = tf.mlir.experimental

@@ -9,7 +9,12 @@ pub const DYNAMIC: usize = usize::MAX;
 
 /// A type; cheap to clone.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Type(Arc<TypeKind>);
+pub struct Type(Arc<Apart>);
+
+/// On cache lines apart from its reference count, so that a thread which copies ops does not stall one which reads them.
+#[derive(PartialEq, Eq, Hash)]
+#[repr(align(64))]
+struct Apart(TypeKind);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
@@ -56,7 +61,7 @@ pub struct Quantization {
 
 impl Type {
     pub fn new(kind: TypeKind) -> Self {
-        Self(Arc::new(kind))
+        Self(Arc::new(Apart(kind)))
     }
 
     pub fn tensor(element: ElementType, dims: &[usize]) -> Self {
@@ -74,16 +79,16 @@ impl Type {
 
     #[inline]
     pub fn kind(&self) -> &TypeKind {
-        &self.0
+        &self.0.0
     }
 
     pub fn is_token(&self) -> bool {
-        matches!(*self.0, TypeKind::Token)
+        matches!(self.kind(), TypeKind::Token)
     }
 
     #[inline]
     pub fn as_tensor(&self) -> Option<&TensorType> {
-        match &*self.0 {
+        match self.kind() {
             TypeKind::Tensor(tensor) => Some(tensor),
             _ => None,
         }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tandem_ir::op::{ManualComputation, Sharding};
 use tandem_ir::{
-    Builder, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Side, Symbol,
+    Builder, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Side, Symbol, Type,
     ValueId, Values,
 };
 
@@ -20,10 +20,10 @@ pub fn project(plan: &Plan, schedule: &Schedule, side: Side) -> Result<Module> {
     let mut map = SecondaryMap::with_default(ValueId::new(0));
     map.resize(source.value_count());
     let names = plan.clusters.iter().copied().zip(function_names(plan)).collect();
-    let (named, pending) = Default::default();
+    let (named, pending, types) = Default::default();
     let mut half = source.empty_like();
     half.reserve(source.op_count());
-    let mut projector = Projector { plan, schedule, side, half, map, names, named, pending, predicate: None };
+    let mut projector = Projector { plan, schedule, side, half, map, names, named, pending, types, predicate: None };
     projector.half.globals = source.globals.iter().map(|&op| projector.copy_op(op)).collect();
     let entry = &source.entry()?.name;
     match side {
@@ -60,8 +60,19 @@ struct Projector<'a> {
     /// The functions that this half needs, and those among them that it does not have yet.
     named: FxHashSet<Symbol>,
     pending: Vec<Symbol>,
+    types: OwnTypes,
     /// A predicate that was received for the control flow that comes next.
     predicate: Option<ValueId>,
+}
+
+/// A copy of each type, by its address: two threads that write the halves must not count references to the same one.
+#[derive(Default)]
+struct OwnTypes(FxHashMap<usize, Type>);
+
+impl OwnTypes {
+    fn own(&mut self, ty: &Type) -> Type {
+        self.0.entry(std::ptr::from_ref(ty.kind()).addr()).or_insert_with(|| Type::new(ty.kind().clone())).clone()
+    }
 }
 
 impl Projector<'_> {
@@ -86,7 +97,7 @@ impl Projector<'_> {
         regions: &[RegionId],
         at: Location,
     ) -> OpId {
-        let types = results.iter().map(|&result| self.plan.module.ty(result).clone());
+        let types = results.iter().map(|&result| self.types.own(self.plan.module.ty(result)));
         let op = self.half.new_op(kind, operands, types, regions, at);
         results.iter().zip(&self.half[op].results).for_each(|(&old, &new)| self.map[old] = new);
         op
@@ -95,7 +106,7 @@ impl Projector<'_> {
     /// Makes an empty region like `old`, whose arguments stand for `arguments`.
     fn open(&mut self, old: RegionId, arguments: &[ValueId]) -> RegionId {
         let source = &self.plan.module;
-        let region = self.half.new_region(arguments.iter().map(|&argument| source.ty(argument).clone()));
+        let region = self.half.new_region(arguments.iter().map(|&argument| self.types.own(source.ty(argument))));
         arguments.iter().zip(&self.half[region].arguments).for_each(|(&old, &new)| self.map[old] = new);
         self.half[region].terminator = source[old].terminator.clone();
         self.half[region].location = source[old].location;

@@ -54,15 +54,32 @@ impl Split {
 
     /// The keys: those to the device, then those to the host, each in program order.
     pub fn keys(&self) -> Vec<Key> {
-        let sends = |from: Side| {
+        self.sends().into_iter().map(|(from, op)| self.key(from, op)).collect()
+    }
+
+    /// The keys one at a time, in the order of their places in the text.
+    pub fn keys_by_place(&self) -> impl ExactSizeIterator<Item = Key> {
+        let mut sends = self.sends();
+        sends.sort_by_cached_key(|&(from, op)| (self.halves.half(from)[op].location.offset, from.other()));
+        sends.into_iter().map(|(from, op)| self.key(from, op))
+    }
+
+    fn sends(&self) -> Vec<(Side, OpId)> {
+        let mut sends = Vec::new();
+        for from in [Side::Host, Side::Device] {
             let module = self.halves.half(from);
-            module.all_ops().into_iter().filter_map(move |op| {
-                let OpKind::Send { key } = &module[op].kind else { return None };
-                let types = module.types(&module[op].operands);
-                Some(Key { name: key.to_string(), to: from.other(), types, place: module.place(op) })
-            })
-        };
-        sends(Side::Host).chain(sends(Side::Device)).collect()
+            let mut visit =
+                |op: OpId| sends.extend(matches!(module[op].kind, OpKind::Send { .. }).then_some((from, op)));
+            module.functions().iter().for_each(|function| module.walk(function.body, &mut visit));
+        }
+        sends
+    }
+
+    fn key(&self, from: Side, send: OpId) -> Key {
+        let module = self.halves.half(from);
+        let OpKind::Send { key } = &module[send].kind else { unreachable!("`sends` lists only sends") };
+        let types = module.types(&module[send].operands);
+        Key { name: key.to_string(), to: from.other(), types, place: module.place(send) }
     }
 
     /// The name and the text of each file of the split.

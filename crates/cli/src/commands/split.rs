@@ -25,7 +25,7 @@ impl Split {
     pub(crate) fn execute(self) -> Result<()> {
         let split = self.program.read()?.split(&self.splitting.options()?)?;
         let (saved, (count, table)) =
-            threads::both(split.op_count(), || split.save(&self.output), || table(split.keys()));
+            threads::both(split.op_count(), || split.save(&self.output), || table(split.keys_by_place()));
         saved?;
         crate::terminal::print(table)?;
         eprintln!("wrote {}: {count} keys, proved not to hang", self.output.display());
@@ -35,14 +35,13 @@ impl Split {
     }
 }
 
-/// The number of keys, and a line for each in the order of the source.
-fn table(mut keys: Vec<Key>) -> (usize, String) {
-    keys.sort_by_cached_key(|key| (key.place.line, key.to));
-    let (mut table, mut texts) = (String::new(), HashMap::<&[Type], String>::new());
-    for Key { name, to, types, place, .. } in &keys {
-        let types =
-            texts.entry(types).or_insert_with(|| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", "));
+/// The number of keys, and a line for each.
+fn table(keys: impl ExactSizeIterator<Item = Key>) -> (usize, String) {
+    let (count, mut table, mut texts) = (keys.len(), String::new(), HashMap::<Vec<Type>, String>::new());
+    for Key { name, to, types, place, .. } in keys {
+        let listed = |types: &Vec<Type>| types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
+        let types = texts.entry(types).or_insert_with_key(listed);
         let _ = writeln!(table, "{name}  to the {to}  ({types})  {place}");
     }
-    (keys.len(), table)
+    (count, table)
 }
