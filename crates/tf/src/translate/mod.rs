@@ -46,6 +46,8 @@ struct Translator<'s> {
     ops: Vec<OpId>,
     /// Loop state that turned out never to change, and its first value.
     unchanging: Vec<(ValueId, ValueId)>,
+    /// Exact ops that can fail unless their operands are constants.
+    unsure: Vec<OpId>,
     /// What each replica gave for a value that a cluster of the source defines.
     per_replica: FxHashMap<ValueId, Values>,
     /// One op for each named variable, so that one value stands for it everywhere.
@@ -88,6 +90,7 @@ impl<'s> Translator<'s> {
             values: vec![None; source.value_count()],
             ops: Vec::new(),
             unchanging: Vec::new(),
+            unsure: Vec::new(),
             per_replica: FxHashMap::default(),
             handles: FxHashMap::default(),
             constants: Constants::default(),
@@ -116,6 +119,7 @@ impl<'s> Translator<'s> {
                 first.insert(state, first.get(initial));
             }
             self.module.rename(body, &first);
+            self.revise_traits();
         }
         let mut attributes = function.attributes.clone();
         attributes.remove(cluster::MUST_COMPILE);

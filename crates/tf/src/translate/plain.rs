@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::op::Opaque;
-use tandem_ir::{Attribute, ElementType, OpId, OpKind, RegionId, Result, Side, Traits, Type, ValueId};
+use tandem_ir::{Attribute, ElementType, Exactness, OpId, OpKind, RegionId, Result, Side, Traits, Type, ValueId};
 
 use super::Translator;
 use crate::dialect::classes::Class;
@@ -67,11 +67,25 @@ impl Translator<'_> {
         }
         let traits = class.traits(&self.module, &operands, &self.module[new].results, self.context.soft_placement);
         (self.module[new].kind, self.module[new].attributes) = (self.kinds.with_traits(opaque, traits), attributes);
+        if traits.can_fail && traits.exactness != Exactness::Inexact {
+            self.unsure.push(new);
+        }
         // XLA drops an assertion. On the host it holds, and needs no soft placement for its strings.
         if class == Class::HostEffect && self.context.in_cluster && &*opaque.name == "tf.Assert" {
             self.module[new].mark = Some(Side::Host);
         }
         Ok(())
+    }
+
+    /// A divisor or an index that came in as unchanging loop state may have turned out to be a constant.
+    pub(super) fn revise_traits(&mut self) {
+        for id in std::mem::take(&mut self.unsure) {
+            let op = &self.module[id];
+            let OpKind::Opaque(opaque) = &op.kind else { continue };
+            let traits = Class::of(&opaque.name).traits(&self.module, &op.operands, &op.results, false);
+            let revised = Opaque { traits, ..Opaque::clone(opaque) };
+            self.module[id].kind = OpKind::Opaque(Arc::new(revised));
+        }
     }
 
     /// Whether an op gives its operands back and adds nothing to their types. It has no work for a mark to move.

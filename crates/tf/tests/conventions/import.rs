@@ -101,3 +101,25 @@ fn traits_follow_from_the_op_its_types_and_soft_placement() {
     assert_eq!(traits, expected);
     assert_eq!(module.ty(module[ops[0]].results[0]).to_string(), "tensor<i32>");
 }
+
+#[test]
+fn a_division_can_fail_unless_its_divisor_is_a_constant_even_one_that_the_loop_hands_round() {
+    let module = import(
+        r#"func.func @main(%i: $I, %go: $B) -> $I {
+          %three = "tf.Const"() {value = dense<3> : $I} : () -> $I
+          %0:2 = "tf.WhileRegion"(%i, %three) ({
+          ^bb0(%n: $I, %divisor: $I):
+            "tf.Yield"(%go) : ($B) -> ()
+          }, {
+          ^bb0(%n: $I, %divisor: $I):
+            %1 = "tf.FloorDiv"(%n, %divisor) : ($I, $I) -> $I
+            %2 = "tf.FloorDiv"(%1, %i) : ($I, $I) -> $I
+            "tf.Yield"(%2, %divisor) : ($I, $I) -> ()
+          }) : ($I, $I) -> ($I, $I)
+          return %0#0 : $I
+        }"#,
+    )
+    .unwrap();
+    let can_fail: Vec<_> = module.all_ops()[2..].iter().map(|&op| module.traits(op).can_fail).collect();
+    assert_eq!(can_fail, [false, true]);
+}

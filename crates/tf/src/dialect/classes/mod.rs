@@ -73,7 +73,12 @@ impl Class {
         }
         let traits = match self {
             Self::IntegerElementwise | Self::Integer if whole => Traits::exact(Exactness::Arithmetic),
-            Self::Division if whole => Traits::exact(Exactness::Division),
+            // TensorFlow's kernels fail on a division by zero.
+            Self::Division if whole => {
+                let divisor = operands.get(1).and_then(|&divisor| module.constant(divisor));
+                let is_safe = divisor.is_some_and(|it| (0..it.data.len()).all(|at| it.data.integer(at) != 0));
+                Traits { can_fail: !is_safe, ..Traits::exact(Exactness::Division) }
+            }
             Self::Movement if plain => Traits::exact(Exactness::Movement),
             Self::Identity if plain => Traits::exact(Exactness::Identity),
             Self::Indexing => {
