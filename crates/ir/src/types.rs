@@ -9,12 +9,7 @@ pub const DYNAMIC: usize = usize::MAX;
 
 /// A type; cheap to clone.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Type(Arc<Apart>);
-
-/// On cache lines apart from its reference count, so that a thread which copies ops does not stall one which reads them.
-#[derive(PartialEq, Eq, Hash)]
-#[repr(align(64))]
-struct Apart(TypeKind);
+pub struct Type(Arc<TypeKind>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
@@ -61,7 +56,7 @@ pub struct Quantization {
 
 impl Type {
     pub fn new(kind: TypeKind) -> Self {
-        Self(Arc::new(Apart(kind)))
+        Self(Arc::new(kind))
     }
 
     pub fn tensor(element: ElementType, dims: &[usize]) -> Self {
@@ -79,16 +74,16 @@ impl Type {
 
     #[inline]
     pub fn kind(&self) -> &TypeKind {
-        &self.0.0
+        &self.0
     }
 
     pub fn is_token(&self) -> bool {
-        matches!(self.kind(), TypeKind::Token)
+        matches!(*self.0, TypeKind::Token)
     }
 
     #[inline]
     pub fn as_tensor(&self) -> Option<&TensorType> {
-        match self.kind() {
+        match &*self.0 {
             TypeKind::Tensor(tensor) => Some(tensor),
             _ => None,
         }
