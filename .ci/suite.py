@@ -31,7 +31,9 @@ def main() -> None:
     if done.stdout != f"{len(files) - len(failed)} passed, {len(failed)} failed\n":
         sys.exit(f"tandem test exited with {done.returncode}:\n{done.stdout}{done.stderr[-2000:]}")
     print(f"of {len(files)} files, {len(enabled)} fail beside {len(failed) - len(enabled)} that upstream disables")
-    if unexplained := [name for name in enabled if name not in CAUSES.read_text()]:
+    # The page names a file by its op and its type, without the shape that follows.
+    named = re.findall(r"`(\w+_(?:b?float|complex|u?int)\d+\w*)`", CAUSES.read_text())
+    if unexplained := [name for name in enabled if not name.startswith(tuple(named))]:
         sys.exit(f"{CAUSES.name} gives no cause for {', '.join(unexplained)}")
 
 
