@@ -60,7 +60,7 @@ fn main() -> tandem::Result<()> {
     times.iter_mut().for_each(|times| times.sort());
     for ((name, _), own) in jobs.iter().zip(&times) {
         let (median, bare) = (own[ROUNDS / 2], times[0][ROUNDS / 2]);
-        println!("{name:20} {median:8.0?} a round trip, {:.2} times the ping-pong", median.div_duration_f64(bare));
+        println!("{name:20} {median:8.2?} a round trip, {:.2} times the ping-pong", median.div_duration_f64(bare));
     }
     Ok(())
 }

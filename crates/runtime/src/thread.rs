@@ -9,7 +9,9 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, unboun
 use tandem_ir::{Diagnostic, ErrorKind, Result};
 use tandem_machine::{Event, Machine, Node, Packet, Stats};
 
-/// How long a waiting half spins before it sleeps. An answer that comes sooner costs no system call.
+/// An answer that comes within this time costs no system call.
+const SPIN_ALONE: Duration = Duration::from_micros(5);
+/// How long a waiting half stays awake.
 const SPIN: Duration = Duration::from_micros(30);
 /// How often a sleeping host looks for cancellation.
 const NAP: Duration = Duration::from_millis(10);
@@ -53,9 +55,12 @@ impl Wire {
                 Ok(packet) => return machine.receive(self.peer, packet),
                 Err(TryRecvError::Disconnected) => return Err(gone()),
                 Err(TryRecvError::Empty) if !spin.is_multiple_of(64) => std::hint::spin_loop(),
-                Err(TryRecvError::Empty) if start.get_or_insert_with(Instant::now).elapsed() > SPIN => break,
-                // The other half may need this very core.
-                Err(TryRecvError::Empty) => std::thread::yield_now(),
+                Err(TryRecvError::Empty) => match start.get_or_insert_with(Instant::now).elapsed() {
+                    waited if waited > SPIN => break,
+                    // The other half may need this very core.
+                    waited if waited > SPIN_ALONE => std::thread::yield_now(),
+                    _ => {}
+                },
             }
         }
         machine.idle()?;
