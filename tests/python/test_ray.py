@@ -7,6 +7,8 @@ import tandem
 
 ray = pytest.importorskip("ray")
 PROGRAMS = Path(__file__).parents[1] / "programs"
+# With one core each, two servers cannot share a node.
+NODE = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
 X = np.float32([1, 10, 100, 1000])
 
 
@@ -20,13 +22,13 @@ def cluster(tmp_path_factory):
     patch = pytest.MonkeyPatch()
     patch.setenv("HOME", str(home))
 
-    node = {"num_cpus": 2, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
     quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 5}
     cluster = Cluster(
-        initialize_head=True, head_node_args={**node, "include_dashboard": False, "_system_config": quick}
+        initialize_head=True, head_node_args={**NODE, "include_dashboard": False, "_system_config": quick}
     )
-    worker = cluster.add_node(**node)
+    # Connecting first ties this process to the head, and not to the node that a test kills.
     ray.init(address=cluster.address, _node_ip_address="127.0.0.1")
+    worker = cluster.add_node(**NODE)
     yield cluster, worker
     ray.shutdown()
     cluster.shutdown()
@@ -50,14 +52,15 @@ def test_four_replicas_on_two_nodes_outlive_one_of_them(cluster):
     from tandem.ray import DeviceServers, sweep
 
     cluster, worker = cluster
-    with DeviceServers(2, devices=2, cpus=0.5) as servers:
+    with DeviceServers(2, devices=2) as servers:
         program = shards(server=servers.urls)
         assert program(X)[0].tolist() == [6420] * 4
 
         cluster.remove_node(worker, allow_graceful=False)
         with pytest.raises(tandem.TandemError) as error:
-            for _ in range(100_000):  # The actor notices within moments that its node has gone.
+            for _ in range(20_000):  # The actor notices within moments that its node has gone.
                 program(X)
         assert error.value.kind == "Unavailable"
+        cluster.add_node(**NODE)
         assert shards(server=servers.urls)(X)[0].tolist() == [6420] * 4
-        assert sweep(shards(), X, seeds=20).seeds == 20
+    assert sweep(shards(), X, seeds=20).seeds == 20
