@@ -36,12 +36,12 @@ use std::path::Path;
 pub use buffer::Buffer;
 pub use runtime::{Executable, Runtime};
 pub use simulate::simulate;
+pub use tandem_driver::{CancelToken, Host, HostCall, HostError, Progress, Recording, Threading, Tolerance};
 pub use tandem_ir::{Diagnostic as Error, ElementType, ErrorKind, Label, Place, Result, Side, Tensor, Type};
 pub use tandem_machine::Traffic;
 pub use tandem_pipeline::{Backend, Engine, Inputs, Key, Options, Outcome, Parameter, Program, ReadOptions, Split};
 pub use tandem_pipeline::{TpuFigures, Verification, verify};
 pub use tandem_report::{Report, Trace, explain};
-pub use tandem_runtime::{CancelToken, Host, HostCall, HostError, Progress, Recording, Threading, Tolerance};
 #[cfg(feature = "service")]
 pub use tandem_service::{ConnectOptions, Device, DeviceLabel, DeviceState, Limits, Server, ServerOptions, Tls, Usage};
 pub use tandem_sim::{Failure, Fault, FaultKind, SimOptions, Simulation};

@@ -1,0 +1,161 @@
+//! Reading a program, in either dialect, whether or not it is already split.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use tandem_files::io_error;
+use tandem_ir::{Diagnostic, Module, Result, Source, limits};
+use tandem_syntax::parse_bytes;
+
+use crate::{Options, Parameter, Split};
+
+pub(crate) const HOST_FILE: &str = "host.mlir";
+pub(crate) const DEVICE_FILE: &str = "device.mlir";
+pub(crate) const TENSORFLOW_FILE: &str = "split.mlir";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    StableHlo,
+    TensorFlow,
+}
+
+/// Which part of a module is the program. Start from `ReadOptions::default()` and set fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// A function, or a name that a SavedModel exports.
+    pub entry: Option<String>,
+    /// Tensors of a TensorFlow graph, as `node` or `node:index`, that become the arguments.
+    pub feeds: Vec<String>,
+    /// Tensors of a TensorFlow graph that become the results.
+    pub fetches: Vec<String>,
+}
+
+/// A program that JAX or TensorFlow exported, or the halves of one.
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) dialect: Dialect,
+    /// Until it is split, all of it is in the host's module.
+    pub(crate) halves: tandem_ir::Split,
+    pub(crate) is_split: bool,
+    sources: Vec<Arc<Source>>,
+    read_options: ReadOptions,
+}
+
+impl Program {
+    /// Reads MLIR text.
+    pub fn parse(text: impl Into<String>) -> Result<Self> {
+        Self::from_bytes("program.mlir", text.into().into_bytes(), &ReadOptions::default())
+    }
+
+    /// Reads MLIR text; errors call it `name`.
+    pub fn from_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions) -> Result<Self> {
+        let mut module = parse_bytes(name, bytes)?;
+        let sources = vec![module.source.clone()];
+        let whole = |host| tandem_ir::Split { host, device: Module::default() };
+        let (dialect, is_split, halves) = if !tandem_tensorflow::recognises(&module) {
+            choose_entry(&mut module, options)?;
+            (Dialect::StableHlo, false, whole(tandem_jax::import(module)?))
+        } else if tandem_tensorflow::is_split(&module) {
+            (Dialect::TensorFlow, true, tandem_tensorflow::import_split(module)?)
+        } else {
+            let ReadOptions { entry, feeds, fetches } = options.clone();
+            let options = tandem_tensorflow::ImportOptions { entry, feeds, fetches };
+            (Dialect::TensorFlow, false, whole(tandem_tensorflow::import(module, &options)?))
+        };
+        Ok(Self { dialect, halves, is_split, sources, read_options: options.clone() })
+    }
+
+    /// Reads a file of MLIR text, or a folder that [`Split::save`] wrote.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, &ReadOptions::default())
+    }
+
+    pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let files = if !path.is_dir() {
+            vec![path.to_owned()]
+        } else if path.join(TENSORFLOW_FILE).exists() {
+            vec![path.join(TENSORFLOW_FILE)]
+        } else if path.join(HOST_FILE).exists() {
+            vec![path.join(HOST_FILE), path.join(DEVICE_FILE)]
+        } else {
+            return Err(Diagnostic::invalid(format!("{} is a folder, but holds no split", path.display())).help(
+                format!("name an MLIR file, or a folder with {HOST_FILE} and {DEVICE_FILE} or with {TENSORFLOW_FILE}"),
+            ));
+        };
+        let named = files.iter().map(|file| Ok((file.display().to_string(), read_text(file)?)));
+        Self::from_files(named.collect::<Result<_>>()?, options)
+    }
+
+    /// Reads the named texts of one module, or of a StableHLO host half and device half in that order.
+    #[doc(hidden)]
+    pub fn from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Self> {
+        let mut files = files.into_iter();
+        match (files.next(), files.next(), files.next()) {
+            (Some((name, bytes)), None, _) => Self::from_bytes(&name, bytes, options),
+            (Some(host), Some(device), None) => {
+                let (host, device) = (parse_bytes(host.0, host.1)?, parse_bytes(device.0, device.1)?);
+                let sources = vec![host.source.clone(), device.source.clone()];
+                let halves = tandem_jax::import_split(tandem_ir::Split { host, device })?;
+                Ok(Self { dialect: Dialect::StableHlo, halves, is_split: true, sources, read_options: options.clone() })
+            }
+            _ => Err(Diagnostic::invalid("a program is one module, or a host half and a device half")),
+        }
+    }
+
+    /// What [`Program::from_files`] needs to read this program again.
+    #[doc(hidden)]
+    pub fn files(&self) -> (&[Arc<Source>], &ReadOptions) {
+        (&self.sources, &self.read_options)
+    }
+
+    /// The arguments that it takes.
+    pub fn parameters(&self) -> Result<Vec<Parameter>> {
+        crate::inputs::parameters(&self.halves.host)
+    }
+
+    /// Whether it was read as two halves.
+    pub fn is_split(&self) -> bool {
+        self.is_split
+    }
+
+    /// Splits the program, unless it is already split. See [`Split::check`].
+    pub fn split(self, options: &Options) -> Result<Split> {
+        Split::new(self, options)
+    }
+}
+
+fn read_text(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error| io_error("read", path, error);
+    let file = File::open(path).map_err(unreadable)?;
+    let (size, limit) = (file.metadata().map_err(unreadable)?.len(), limits::TEXT_BYTES as u64);
+    if size > limit {
+        return Err(Diagnostic::limit(format!("{} has {size} bytes, and the limit is {limit}", path.display()))
+            .help("pass large arrays as arguments, so that they do not become constants"));
+    }
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
+}
+
+/// Makes the chosen function of a StableHLO module its only public one.
+fn choose_entry(module: &mut Module, options: &ReadOptions) -> Result<()> {
+    if !options.feeds.is_empty() || !options.fetches.is_empty() {
+        return Err(Diagnostic::invalid(
+            "feeds and fetches name the tensors of a TensorFlow graph, but this is StableHLO",
+        ));
+    }
+    let Some(entry) = &options.entry else { return Ok(()) };
+    let names: Vec<_> = module.functions().iter().map(|function| function.name.clone()).collect();
+    if module.function(entry).is_none() {
+        return Err(Diagnostic::invalid(format!("{} has no function @{entry}", module.source.name))
+            .help(format!("it has {}", names[..names.len().min(10)].join(", "))));
+    }
+    for name in &names {
+        module.function_mut(name).expect("the name is the module's own").public = **name == **entry;
+    }
+    Ok(())
+}

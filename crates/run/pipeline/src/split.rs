@@ -1,0 +1,138 @@
+//! A program as two halves: making them, proving them and saving them.
+
+use std::path::Path;
+
+use tandem_files::{io_error, write_together};
+use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
+use tandem_partition::{Explanation, Partitioned, partition};
+use tandem_syntax::print;
+
+use crate::program::{DEVICE_FILE, Dialect, HOST_FILE, TENSORFLOW_FILE};
+use crate::{Options, Program};
+
+/// A host half and a device half, joined by keyed sends and receives.
+#[derive(Clone)]
+pub struct Split {
+    dialect: Dialect,
+    pub(crate) halves: tandem_ir::Split,
+    explanation: Option<Explanation>,
+}
+
+/// One kind of message between the halves.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Key {
+    pub name: String,
+    /// Who receives it.
+    pub to: Side,
+    /// Of the tensors of one message.
+    pub types: Vec<Type>,
+    /// Of its send.
+    pub place: Place,
+}
+
+/// Why no TPU can run an op.
+fn refusal(module: &Module, op: OpId) -> Option<String> {
+    tandem_jax::refusal(module, op).or_else(|| tandem_tpu::refusal(module, op))
+}
+
+impl Split {
+    pub(crate) fn new(program: Program, options: &Options) -> Result<Self> {
+        let Program { dialect, halves, is_split, .. } = program;
+        if is_split {
+            return Ok(Self { dialect, halves, explanation: None });
+        }
+        let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal };
+        let Partitioned { split, explanation } = partition(halves.host, &options)?;
+        Ok(Self { dialect, halves: split, explanation: Some(explanation) })
+    }
+
+    /// Proves, for every input, that each receive meets its send, nothing is left unread, and neither half hangs.
+    pub fn check(&self) -> Result<()> {
+        tandem_check::check(&self.halves).into_result()
+    }
+
+    /// The keys: those to the device, then those to the host, each in program order.
+    pub fn keys(&self) -> Vec<Key> {
+        self.sends().into_iter().map(|(from, op)| self.key(from, op)).collect()
+    }
+
+    /// The keys one at a time, in the order of their places in the text.
+    pub fn keys_by_place(&self) -> impl ExactSizeIterator<Item = Key> {
+        let mut sends = self.sends();
+        sends.sort_by_cached_key(|&(from, op)| (self.halves.half(from)[op].location.offset, from.other()));
+        sends.into_iter().map(|(from, op)| self.key(from, op))
+    }
+
+    fn sends(&self) -> Vec<(Side, OpId)> {
+        let mut sends = Vec::new();
+        for from in [Side::Host, Side::Device] {
+            let module = self.halves.half(from);
+            let mut visit =
+                |op: OpId| sends.extend(matches!(module[op].kind, OpKind::Send { .. }).then_some((from, op)));
+            module.functions().iter().for_each(|function| module.walk(function.body, &mut visit));
+        }
+        sends
+    }
+
+    fn key(&self, from: Side, send: OpId) -> Key {
+        let module = self.halves.half(from);
+        let OpKind::Send { key } = &module[send].kind else { unreachable!("`sends` lists only sends") };
+        let types = module.types(&module[send].operands);
+        Key { name: key.to_string(), to: from.other(), types, place: module.place(send) }
+    }
+
+    /// The name and the text of each file of the split.
+    pub fn files(&self) -> Result<Vec<(&'static str, String)>> {
+        Ok(match self.dialect {
+            Dialect::TensorFlow => {
+                let module = tandem_tensorflow::export(&self.halves)?;
+                let text = print(&module);
+                threads::discard(module.op_count(), module);
+                vec![(TENSORFLOW_FILE, text)]
+            }
+            Dialect::StableHlo => {
+                let halves = tandem_jax::export(&self.halves)?;
+                vec![(DEVICE_FILE, print(&halves.device)), (HOST_FILE, print(&halves.host))]
+            }
+        })
+    }
+
+    /// Tandem's own halves are sure to be well formed, so they are printed while the checker reads them.
+    fn proved_files(&self) -> Result<Vec<(&'static str, String)>> {
+        if self.explanation.is_none() {
+            return self.check().and_then(|()| self.files());
+        }
+        let (files, proof) = threads::both(self.op_count(), || self.files(), || self.check());
+        proof.and(files)
+    }
+
+    #[doc(hidden)]
+    pub fn op_count(&self) -> usize {
+        self.halves.host.op_count() + self.halves.device.op_count()
+    }
+
+    /// Proves the split, and writes it to a folder that [`Program::open`] reads.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        let (folder, files) = (folder.as_ref(), self.proved_files()?);
+        // A folder with the files of both dialects would be read as the older split.
+        let is_foreign = |name: &&str| files.iter().all(|(ours, _)| ours != name) && folder.join(name).exists();
+        if let Some(name) = [HOST_FILE, TENSORFLOW_FILE].into_iter().find(is_foreign) {
+            return Err(io_error("write to", folder, format!("its {name} is the split of another program"))
+                .help("choose another folder"));
+        }
+        std::fs::create_dir_all(folder).map_err(|error| io_error("create", folder, error))?;
+        write_together(folder, &files)
+    }
+
+    #[doc(hidden)]
+    pub fn halves(&self) -> &tandem_ir::Split {
+        &self.halves
+    }
+
+    /// `None` if the program was read as halves.
+    #[doc(hidden)]
+    pub fn explanation(&self) -> Option<&Explanation> {
+        self.explanation.as_ref()
+    }
+}
