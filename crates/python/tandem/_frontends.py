@@ -37,7 +37,7 @@ def jit(f: Function, /, **options: Unpack[JitOptions]) -> Staged: ...
 def jit(**options: Unpack[JitOptions]) -> Callable[[Function], Staged]: ...
 def jit(f: Function | None = None, /, **options: Unpack[JitOptions]) -> Staged | Callable[[Function], Staged]:
     """Like `jax.jit`, but splits `f` into a device half and a host half, and runs them on `backend` or `server`."""
-    from tandem._jax import Jitted
+    from tandem._jax.jit import Jitted
 
     return functools.partial(Jitted, options=options) if f is None else Jitted(f, options)
 

@@ -13,9 +13,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from tandem import _jax_private as private
 from tandem import _native
 from tandem._arrays import DeviceArray, dtype_of, numpy_reader, tensor_writer, to_numpy, to_tensor
+from tandem._jax import private
 from tandem._staging import Compiled, HostFunction, Invocation, Staged
 
 _JAX_OPTIONS = (

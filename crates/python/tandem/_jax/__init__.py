@@ -1,0 +1,1 @@
+"""The Python side of JAX. Importing the package imports none of its modules."""

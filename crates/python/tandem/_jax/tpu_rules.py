@@ -1,0 +1,117 @@
+"""The lowering rules that tandem supplies for a TPU. The plugin and `tandem.jit` share them.
+
+- Where JAX has a rule for the CPU and none for a TPU, the CPU's is used. It calls LAPACK or Python, which the
+  partitioner moves to the host with that reason. There is no host mark, since `strict` lets marked work pass.
+- A Pallas kernel goes through Pallas's interpreter, inside a composite that keeps its name and its cost estimate.
+
+Primitives are known by name, so that neither Pallas nor `jax.experimental.sparse` has to be imported first.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jax._src import config
+from jax._src.core import Primitive
+from jax._src.interpreters import mlir
+from jax._src.lib.mlir import ir
+from jax._src.lib.mlir.dialects import func, hlo
+
+Rule = Callable[..., Sequence[Any]]
+
+KERNELS = {"pallas_call", "mpmd_map"}
+# JAX's rules for a TPU refuse some settings of these, such as the QR algorithm.
+_PARTLY_LOWERED = {"eigh", "svd", "tridiagonal_solve"}
+
+
+def install() -> None:
+    """Registers the rules for the platform `tpu`, for the whole process. It touches no device."""
+    rules = mlir._platform_specific_lowerings
+    rules["tpu"] = _Installed(rules["tpu"])
+
+
+class _Installed(dict[Primitive, mlir.LoweringRuleEntry]):
+    """JAX's table of rules for a TPU, which also answers for tandem's, even for a primitive that is defined later."""
+
+    def __contains__(self, primitive: Any) -> bool:
+        return super().__contains__(primitive) or supplied(primitive) is not None
+
+    def __getitem__(self, primitive: Primitive) -> mlir.LoweringRuleEntry:
+        rule = supplied(primitive)
+        return mlir.LoweringRuleEntry(rule, inline=True) if rule else super().__getitem__(primitive)
+
+
+def registered(primitive: Primitive, platform: str) -> Rule | None:
+    """JAX's own rule."""
+    entry = mlir._platform_specific_lowerings[platform].get(primitive) or mlir._lowerings.get(primitive)
+    return entry.rule if entry else None
+
+
+def supplied(primitive: Primitive) -> Rule | None:
+    """tandem's rule for a TPU, or `None` where JAX's own will do."""
+    on_tpu, on_cpu = registered(primitive, "tpu"), registered(primitive, "cpu")
+    if on_tpu is None or on_cpu is None:
+        return on_cpu
+    if primitive.name in KERNELS:
+        return functools.partial(_kernel, on_tpu)
+    if primitive.name in _PARTLY_LOWERED:
+        return functools.partial(_either, on_tpu, on_cpu)
+    return None
+
+
+def _either(on_tpu: Rule, on_cpu: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequence[Any]:
+    try:
+        return on_tpu(ctx, *operands, **params)
+    except NotImplementedError:
+        return on_cpu(ctx, *operands, **params)
+
+
+def _kernel(own: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequence[Any]:
+    if params["interpret"]:
+        return own(ctx, *operands, **params)
+    name = params.get("name") or (params.get("jaxpr") or params["jaxprs"][0]).debug_info.func_name
+
+    def interpret(ctx: mlir.LoweringRuleContext, *operands: Any) -> Sequence[Any]:
+        # `mpmd_map` reaches the interpreter only for a CPU. The kernel's own ops are still lowered for this platform.
+        as_cpu = ctx.replace(
+            module_context=ctx.module_context.replace(platforms=("cpu",)), platforms=mlir._platforms_for_eqn(ctx)
+        )
+        try:
+            # The interpreter does not say which of its values vary between shards.
+            with config._check_vma(False):
+                results = own(as_cpu, *operands, **{**params, "interpret": True})
+        except NotImplementedError as error:
+            error.add_note(f"tandem runs the kernel `{name}` through Pallas's interpreter, which lacks this")
+            raise
+        ctx.tokens_out = as_cpu.tokens_out
+        return results
+
+    # A composite has no place for tokens or symbolic sizes.
+    if ctx.tokens_in or ctx.dim_var_values:
+        return interpret(ctx, *operands)
+    estimate = dataclasses.asdict(params["cost_estimate"]) if params["cost_estimate"] else {}
+    attributes = {"name": ir.StringAttr.get(name), **{key: mlir.i64_attr(count) for key, count in estimate.items()}}
+    function = _outlined(ctx, mlir.sanitize_name(name), interpret, [operand.type for operand in operands])
+    composite = hlo.CompositeOp(
+        function.type.results,
+        operands,
+        name=ir.StringAttr.get("pallas.kernel"),
+        decomposition=ir.FlatSymbolRefAttr.get(function.name.value),
+        composite_attributes=ir.DictAttr.get(attributes),
+    )
+    return list(composite.results)
+
+
+def _outlined(ctx: mlir.LoweringRuleContext, name: str, rule: Rule, types: list[ir.Type]) -> func.FuncOp:
+    """A new function of the module, whose body is what `rule` emits."""
+    function = func.FuncOp(name, (types, []), visibility="private", ip=ctx.module_context.ip)
+    ctx.module_context.symbol_table.insert(function)
+    body = function.add_entry_block()
+    with ir.InsertionPoint(body):
+        results = list(rule(ctx.replace(const_lowering={}), *body.arguments))
+        func.ReturnOp(results)
+    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(types, [it.type for it in results]))
+    return function
