@@ -18,6 +18,16 @@ impl Program {
     }
 
     #[staticmethod]
+    fn from_bytes(py: Python, name: &str, data: &[u8]) -> PyResult<Self> {
+        released(py, || tandem::Program::from_bytes(name, data.to_vec(), &ReadOptions::default())).map(Self)
+    }
+
+    /// Of its first file. For bytecode, the text that it stands for.
+    fn text(&self) -> &str {
+        &self.0.files().0[0].text
+    }
+
+    #[staticmethod]
     fn open(py: Python, path: PathBuf) -> PyResult<Self> {
         released(py, || tandem::Program::open(path)).map(Self)
     }

@@ -53,8 +53,11 @@ def function(f: Function | None = None, /, **options: Unpack[Options]) -> Staged
     return functools.partial(Traced, options=options) if f is None else Traced(f, options)
 
 
-def load(program: str | os.PathLike[str], /, **options: Unpack[Options]) -> Staged:
-    """Reads MLIR text, a file of it, or a split's folder. Calling the result gives a list of NumPy arrays."""
+def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[Options]) -> Staged:
+    """Reads MLIR text, StableHLO bytecode, a serialized `jax.export`, a file of one of them, or a split's folder.
+
+    Calling the result gives a list of NumPy arrays.
+    """
     return Loaded(program, options)
 
 

@@ -56,9 +56,16 @@ def _on_arrays(function: Callable[..., Any]) -> HostFunction:
 class Compiled:
     """One program with its host functions. It is loaded when it is first run."""
 
-    def __init__(self, name: str, source: str | Path, functions: Mapping[str, HostFunction], owner: Staged) -> None:
+    def __init__(
+        self, name: str, source: str | bytes | Path, functions: Mapping[str, HostFunction], owner: Staged
+    ) -> None:
         self._source = source
-        self.program = _native.Program.open(source) if isinstance(source, Path) else _native.Program(name, source)
+        if isinstance(source, Path):
+            self.program = _native.Program.open(source)
+        elif isinstance(source, bytes):
+            self.program = _native.Program.from_bytes(name, source)
+        else:
+            self.program = _native.Program(name, source)
         self.functions = {**functions, **owner._functions}
         self._runtime = owner._runtime
         self._executable: _native.Executable | None = None
@@ -66,7 +73,7 @@ class Compiled:
     def text(self) -> str:
         if isinstance(self._source, Path) and self._source.is_dir():
             raise ValueError(f"{self._source} is a split; load the program that it was made from")
-        return self._source.read_text("utf-8") if isinstance(self._source, Path) else self._source
+        return self.program.text()
 
     @property
     def executable(self) -> _native.Executable:

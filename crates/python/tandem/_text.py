@@ -11,9 +11,13 @@ from tandem._staging import Compiled, Invocation, Options, Staged
 
 
 class Loaded(Staged):
-    def __init__(self, program: str | os.PathLike[str], options: Options) -> None:
+    def __init__(self, program: str | bytes | bytearray | os.PathLike[str], options: Options) -> None:
         super().__init__(options)
-        source = program if isinstance(program, str) and "{" in program else Path(program)
+        source: str | bytes | Path
+        if isinstance(program, bytes | bytearray):
+            source = bytes(program)
+        else:
+            source = program if isinstance(program, str) and "{" in program else Path(program)
         self._compiled = Compiled("program.mlir", source, {}, self)
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:

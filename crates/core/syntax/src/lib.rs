@@ -16,6 +16,11 @@ use tandem_ir::{Diagnostic, Location, Module, Result, Source, limits};
 
 pub use print::print;
 
+/// The smallest pieces of text, for whoever writes some without a module.
+pub mod write {
+    pub use crate::print::attributes::{float, hex, name, number, string, symbol};
+}
+
 /// Reads a module and verifies it.
 pub fn parse(mut source: Source) -> Result<Module> {
     if source.text.len() > limits::TEXT_BYTES {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use tandem_files::io_error;
 use tandem_ir::{Diagnostic, Module, Result, Source, limits};
-use tandem_syntax::parse_bytes;
 
 use crate::{Options, Parameter, Split};
 
@@ -50,9 +49,9 @@ impl Program {
         Self::from_bytes("program.mlir", text.into().into_bytes(), &ReadOptions::default())
     }
 
-    /// Reads MLIR text; errors call it `name`.
+    /// Reads MLIR text, StableHLO bytecode or a serialized `jax.export`; errors call it `name`.
     pub fn from_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions) -> Result<Self> {
-        let mut module = parse_bytes(name, bytes)?;
+        let mut module = read_module(name, bytes)?;
         let sources = vec![module.source.clone()];
         let whole = |host| tandem_ir::Split { host, device: Module::default() };
         let (dialect, is_split, halves) = if !tandem_tensorflow::recognises(&module) {
@@ -68,7 +67,7 @@ impl Program {
         Ok(Self { dialect, halves, is_split, sources, read_options: options.clone() })
     }
 
-    /// Reads a file of MLIR text, or a folder that [`Split::save`] wrote.
+    /// Reads a file that [`Program::from_bytes`] takes, or a folder that [`Split::save`] wrote.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, &ReadOptions::default())
     }
@@ -86,7 +85,7 @@ impl Program {
                 format!("name an MLIR file, or a folder with {HOST_FILE} and {DEVICE_FILE} or with {TENSORFLOW_FILE}"),
             ));
         };
-        let named = files.iter().map(|file| Ok((file.display().to_string(), read_text(file)?)));
+        let named = files.iter().map(|file| Ok((file.display().to_string(), read_file(file)?)));
         Self::from_files(named.collect::<Result<_>>()?, options)
     }
 
@@ -97,7 +96,7 @@ impl Program {
         match (files.next(), files.next(), files.next()) {
             (Some((name, bytes)), None, _) => Self::from_bytes(&name, bytes, options),
             (Some(host), Some(device), None) => {
-                let (host, device) = (parse_bytes(host.0, host.1)?, parse_bytes(device.0, device.1)?);
+                let (host, device) = (read_module(&host.0, host.1)?, read_module(&device.0, device.1)?);
                 let sources = vec![host.source.clone(), device.source.clone()];
                 let halves = tandem_jax::import_split(tandem_ir::Split { host, device })?;
                 Ok(Self { dialect: Dialect::StableHlo, halves, is_split: true, sources, read_options: options.clone() })
@@ -128,7 +127,17 @@ impl Program {
     }
 }
 
-fn read_text(path: &Path) -> Result<Vec<u8>> {
+/// Bytecode becomes text first, which is then the program's source: what errors quote, and what is saved and sent.
+fn read_module(name: &str, bytes: Vec<u8>) -> Result<Module> {
+    if !tandem_bytecode::recognises(&bytes) {
+        return tandem_syntax::parse_bytes(name, bytes);
+    }
+    let text = tandem_bytecode::to_text(name, &bytes)?;
+    drop(bytes);
+    tandem_syntax::parse(Source::new(name, text))
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |error| io_error("read", path, error);
     let file = File::open(path).map_err(unreadable)?;
     let (size, limit) = (file.metadata().map_err(unreadable)?.len(), limits::TEXT_BYTES as u64);

@@ -26,8 +26,20 @@ pub fn separated<T>(out: &mut String, items: impl IntoIterator<Item = T>, mut wr
     }
 }
 
-fn hex_byte(out: &mut String, byte: u8) {
-    out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789ABCDEF"[digit as usize] as char));
+fn hex_digits(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|digit| digit + if digit < 10 { b'0' } else { b'A' - 10 })
+}
+
+/// `"0x00FF"`, a block at a time, since a constant may be large.
+pub fn hex(out: &mut String, bytes: &[u8]) {
+    out.reserve(2 * bytes.len() + 4);
+    out.push_str("\"0x");
+    let mut block = [[0; 2]; 1024];
+    for chunk in bytes.chunks(block.len()) {
+        block.iter_mut().zip(chunk).for_each(|(digits, &byte)| *digits = hex_digits(byte));
+        out.push_str(str::from_utf8(block[..chunk.len()].as_flattened()).expect("hex digits are ASCII"));
+    }
+    out.push('"');
 }
 
 pub fn string(out: &mut String, bytes: &[u8]) {
@@ -38,14 +50,14 @@ pub fn string(out: &mut String, bytes: &[u8]) {
         out.push_str(std::str::from_utf8(&run[..run.len() - escaped.iter().len()]).expect("plain bytes are ASCII"));
         if let Some(&byte) = escaped {
             out.push('\\');
-            hex_byte(out, byte);
+            out.extend(hex_digits(byte).map(char::from));
         }
     }
     out.push('"');
 }
 
 /// Bare if MLIR would read it so.
-fn name(out: &mut String, name: &str) {
+pub fn name(out: &mut String, name: &str) {
     let is_bare = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.'));
     if is_bare { out.push_str(name) } else { string(out, name.as_bytes()) }
@@ -115,10 +127,7 @@ pub fn dense(out: &mut String, Literal { ty, data }: &Literal) {
     } else if data.len() == 1 {
         element(out, data, 0);
     } else if data.len() > LISTED_ELEMENTS && data.element().bits() >= 8 {
-        out.push_str("\"0x");
-        out.reserve(2 * data.bytes().len());
-        data.bytes().iter().for_each(|&byte| hex_byte(out, byte));
-        out.push('"');
+        hex(out, data.bytes());
     } else {
         rows(out, data, ty.dims().unwrap_or(data.shape()), 0);
     }
@@ -158,7 +167,7 @@ fn element(out: &mut String, data: &Tensor, index: usize) {
 }
 
 /// The shortest decimal that reads back as these bits, or else the bits.
-fn float(out: &mut String, element: ElementType, bits: u64) {
+pub fn float(out: &mut String, element: ElementType, bits: u64) {
     if let Some(format) = element.float_format() {
         let value = format.decode(bits);
         let text = if element == ElementType::F64 { format!("{value:?}") } else { format!("{:?}", value as f32) };

@@ -1,6 +1,6 @@
 //! Writes a module as text that MLIR accepts.
 
-mod attributes;
+pub mod attributes;
 mod ops;
 
 use std::{hash::BuildHasher, ops::Range};
