@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use tandem_ir::{Module, OpId, Shape, Tensor};
 use tandem_kernels::Kernel;
@@ -15,8 +16,27 @@ use crate::Options;
 use crate::graph::Ty;
 use crate::native::NativeLoop;
 
-pub type CellId = usize;
-pub type SlotId = usize;
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CellId(u32);
+entity_impl!(CellId, "c");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SlotId(u32);
+entity_impl!(SlotId, "slot");
+
+/// Buffers with the same size of element and number of them, which can stand in for each other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClassId(u32);
+entity_impl!(ClassId, "class");
+
+/// The tensors that take turns to carry a small value out of the arena.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RingId(u32);
+entity_impl!(RingId, "ring");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(u32);
+entity_impl!(LoopId, "loop");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -69,8 +89,7 @@ pub struct Port {
     pub place: Place,
     /// On the way out: whether the frame has no further use for it.
     pub is_last: bool,
-    /// Which of the frame's rings of tensors carries it out of the arena.
-    pub ring: usize,
+    pub ring: RingId,
     /// Whether a small value of this type goes the other way in the same loop, through the same ring.
     pub is_paired: bool,
 }
@@ -84,21 +103,18 @@ pub struct Exchange {
     pub depth: usize,
 }
 
-/// Buffers with the same size of element and number of them, which can stand in for each other.
-pub type Class = usize;
-
 pub enum Instruction {
     Run(Box<Call>),
     /// Gives an empty slot a buffer to write: the donor's if nobody else holds that, or else a spare one.
     Acquire {
         slot: SlotId,
-        class: Class,
+        class: ClassId,
         donor: Option<SlotId>,
     },
     /// Copies the slot's buffer, unless nobody else holds it.
     Own {
         slot: SlotId,
-        class: Class,
+        class: ClassId,
     },
     /// Empties a slot. A buffer that this frees is kept as a spare, or given back.
     Release {
@@ -138,7 +154,7 @@ pub enum Instruction {
         depth: usize,
     },
     /// Ends a trip of this loop.
-    Repeat(usize),
+    Repeat(LoopId),
     Tick(u64),
     Evaluate(Box<Exchange>),
     Request(Box<Exchange>),
@@ -162,15 +178,16 @@ pub struct Program {
     pub module: Arc<Module>,
     pub options: Options,
     pub code: Vec<Instruction>,
-    pub cells: Vec<Cell>,
-    pub loops: Vec<Loop>,
+    pub cells: PrimaryMap<CellId, Cell>,
+    pub loops: PrimaryMap<LoopId, Loop>,
     pub parameters: Vec<Port>,
-    pub classes: Vec<Ty>,
+    pub classes: PrimaryMap<ClassId, Ty>,
     /// Each with its place, in the order of those.
     pub arena_constants: Vec<(usize, SmallVec<[u8; 16]>)>,
     pub slot_constants: Vec<(SlotId, Tensor)>,
     pub arena_bytes: usize,
-    pub slots: usize,
+    /// The one cell that each slot serves.
+    pub slots: PrimaryMap<SlotId, CellId>,
     pub rings: usize,
     pub evaluated_ops_in_loops: usize,
 }

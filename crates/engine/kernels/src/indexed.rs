@@ -3,7 +3,7 @@
 use crate::elementwise::{Fold, Function};
 use crate::layout::with_word;
 use crate::pool::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Kernel, Layout};
+use crate::{Context, Displacement, Kernel, Layout, Reach};
 
 /// Operands: the source, then the output.
 pub struct CopyBytes(pub usize);
@@ -12,6 +12,10 @@ impl Kernel for CopyBytes {
     unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
         // SAFETY: both hold that many bytes.
         unsafe { operands[1].copy_from_nonoverlapping(operands[0], self.0) }
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        vec![Reach::dense(0, 1, &[self.0]), Reach::dense(1, 1, &[self.0]).written()]
     }
 
     fn nanoseconds(&self) -> usize {
@@ -54,6 +58,14 @@ impl Kernel for Take {
                 }
             }
         });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        vec![
+            Reach::strided(0, self.size, &[&self.window]).displaced(Displacement::ByEach(1)),
+            Reach::dense(1, size_of::<i64>(), &[self.offsets]),
+            Reach::dense(2, self.size, &[self.offsets, self.window.count()]).written(),
+        ]
     }
 
     fn nanoseconds(&self) -> usize {
@@ -99,6 +111,14 @@ impl Kernel for Put {
                 }
             }
         }
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        vec![
+            Reach::dense(0, size_of::<i64>(), &[self.offsets]),
+            Reach::dense(1, self.size, &[self.offsets, self.window.count()]),
+            Reach::strided(2, self.size, &[&self.window]).displaced(Displacement::ByEachUnlessNegative(0)).written(),
+        ]
     }
 
     fn nanoseconds(&self) -> usize {

@@ -11,6 +11,7 @@ mod layout;
 pub mod map;
 mod pool;
 pub mod product;
+mod reach;
 mod scan;
 mod sort;
 
@@ -18,15 +19,19 @@ pub use indexed::{CopyBytes, Put, Take};
 pub use isa::Isa;
 pub use layout::{Axis, Layout};
 pub use pool::Context;
+pub use reach::{Displacement, Reach};
 pub use scan::Scan;
 pub use sort::ArgSort;
 
 /// One pass over memory.
 pub trait Kernel: Send + Sync {
     /// # Safety
-    /// `operands` are those that the kernel's type lists, each aligned for its elements and valid at every offset that
-    /// the kernel was planned with. What it writes overlaps no other operand, unless the kernel allows that.
+    /// `operands` are those that the kernel's type lists, each aligned for its elements and valid for all of its
+    /// [`Kernel::reach`]. What it writes overlaps no other operand, unless the kernel allows that.
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context);
+
+    /// All that `run` may touch, apart from scratch memory.
+    fn reach(&self) -> Vec<Reach>;
 
     /// A rough time on one core.
     fn nanoseconds(&self) -> usize;

@@ -4,7 +4,7 @@ use tandem_tensor::ElementType;
 
 use crate::elementwise::{Fold, Function, Primitive, fold};
 use crate::pool::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Isa, Kernel};
+use crate::{Context, Isa, Kernel, Reach};
 
 /// Along the middle of `[outer, length, inner]`. Operands: the input, then the output.
 pub struct Scan {
@@ -43,6 +43,10 @@ impl Kernel for Scan {
                 }
             }
         });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        vec![Reach::dense(0, self.size, &self.dims), Reach::dense(1, self.size, &self.dims).written()]
     }
 
     fn nanoseconds(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::slice;
 
 use crate::pool::{Operands, Scratch, TASK_NANOSECONDS};
-use crate::{Context, Kernel};
+use crate::{Context, Kernel, Reach};
 
 /// A stable sort by unsigned keys, the first deciding. Operands: each key as `[rows, length]`, then the output, which
 /// gets the flat `i64` offsets of the `keep` least elements of each row.
@@ -92,6 +92,12 @@ impl Kernel for ArgSort {
                 unsafe { self.row(row, &operands, scratch) }
             }
         });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        let key = |(operand, &size): (usize, &usize)| Reach::dense(operand, size, &[self.rows, self.length]);
+        let order = Reach::dense(self.key_sizes.len(), size_of::<i64>(), &[self.rows, self.keep]).written();
+        self.key_sizes.iter().enumerate().map(key).chain([order]).collect()
     }
 
     fn nanoseconds(&self) -> usize {

@@ -6,8 +6,9 @@
 mod arithmetic;
 mod views;
 
-use std::ops::{Index, Range};
+use std::ops::Index;
 
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{ElementType, OpId, Shape, Tensor};
@@ -17,8 +18,19 @@ use tandem_kernels::product::{Left, Matrices, Pack};
 use tandem_kernels::{Isa, Layout};
 pub use views::Strided;
 
-pub type NodeId = usize;
-pub type BlockId = usize;
+/// A node is newer than its arguments, and so has a greater id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(u32);
+entity_impl!(NodeId, "n");
+
+/// An inner block is newer than the one around it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "block");
+
+impl BlockId {
+    pub const ENTRY: Self = Self(0);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
@@ -111,13 +123,20 @@ pub struct Block {
     pub depth: usize,
 }
 
+/// A block that is being written.
+#[derive(Clone, Copy)]
+struct OpenBlock {
+    block: BlockId,
+    /// The depth of the innermost branch, which nothing is hoisted out of.
+    branch_depth: usize,
+}
+
 pub struct Graph {
-    pub nodes: Vec<Node>,
-    /// The first is the entry.
-    pub blocks: Vec<Block>,
+    pub nodes: PrimaryMap<NodeId, Node>,
+    pub blocks: PrimaryMap<BlockId, Block>,
     pub isa: Isa,
-    /// The blocks being written, each with the depth of the innermost branch, which nothing is hoisted out of.
-    open: Vec<(BlockId, usize)>,
+    /// By depth.
+    open: Vec<OpenBlock>,
     known: FxHashMap<(Op, Arguments, Ty), NodeId>,
 }
 
@@ -131,7 +150,9 @@ impl Index<NodeId> for Graph {
 
 impl Graph {
     pub fn new(isa: Isa) -> Self {
-        Self { nodes: Vec::new(), blocks: vec![Block::default()], isa, open: vec![(0, 0)], known: FxHashMap::default() }
+        let mut blocks = PrimaryMap::new();
+        let entry = OpenBlock { block: blocks.push(Block::default()), branch_depth: 0 };
+        Self { nodes: PrimaryMap::new(), blocks, isa, open: vec![entry], known: FxHashMap::default() }
     }
 
     pub fn count(&self, node: NodeId) -> usize {
@@ -147,8 +168,10 @@ impl Graph {
         self.blocks[self[node].block].depth
     }
 
-    pub fn results(&self, node: NodeId) -> Range<NodeId> {
-        node + 1..node + 1 + self.nodes[node + 1..].iter().take_while(|next| next.op == Op::Result).count()
+    pub fn results(&self, node: NodeId) -> impl Iterator<Item = NodeId> + use<> {
+        let first = node.index() + 1;
+        let count = self.nodes.as_values_slice()[first..].iter().take_while(|next| next.op == Op::Result).count();
+        (first..first + count).map(NodeId::new)
     }
 
     /// The blocks that a node runs.
@@ -169,27 +192,32 @@ impl Graph {
         }
     }
 
-    fn current(&self) -> (BlockId, usize) {
+    fn current(&self) -> OpenBlock {
         self.open[self.open.len() - 1]
     }
 
     fn push(&mut self, op: Op, arguments: &[NodeId], ty: Ty, block: BlockId) -> NodeId {
-        if !matches!(op, Op::Parameter | Op::Result | Op::Scalar(_) | Op::Table(_)) {
-            self.blocks[block].nodes.push(self.nodes.len());
+        let is_listed = !matches!(op, Op::Parameter | Op::Result | Op::Scalar(_) | Op::Table(_));
+        let node = self.nodes.push(Node { op, arguments: arguments.into(), ty, block });
+        if is_listed {
+            self.blocks[block].nodes.push(node);
         }
-        self.nodes.push(Node { op, arguments: arguments.into(), ty, block });
-        self.nodes.len() - 1
+        node
+    }
+
+    /// Whether the block being written may read the node.
+    fn is_visible(&self, node: NodeId) -> bool {
+        self.open.get(self.depth(node)).is_some_and(|open| open.block == self[node].block)
     }
 
     pub fn pure(&mut self, op: Op, arguments: &[NodeId], ty: Ty) -> NodeId {
+        let floor = if matches!(op, Op::Scalar(_) | Op::Table(_)) { 0 } else { self.current().branch_depth };
         let key = (op, Arguments::from_slice(arguments), ty);
-        let visible = |&&node: &&NodeId| self.open.get(self.depth(node)).is_some_and(|open| open.0 == self[node].block);
-        if let Some(&node) = self.known.get(&key).filter(visible) {
+        if let Some(&node) = self.known.get(&key).filter(|&&node| self.is_visible(node)) {
             return node;
         }
-        let floor = if matches!(key.0, Op::Scalar(_) | Op::Table(_)) { 0 } else { self.current().1 };
         let depth = arguments.iter().map(|&argument| self.depth(argument)).fold(floor, usize::max);
-        let node = self.push(key.0.clone(), arguments, ty, self.open[depth].0);
+        let node = self.push(key.0.clone(), arguments, ty, self.open[depth].block);
         self.known.insert(key, node);
         node
     }
@@ -200,13 +228,14 @@ impl Graph {
 
     /// Adds a node that stays where it is, and gives its results.
     pub fn ordered(&mut self, op: Op, arguments: &[NodeId], results: &[Ty]) -> Vec<NodeId> {
-        let (arguments, block): (Arguments, _) = (arguments.iter().map(|&x| self.whole(x)).collect(), self.current().0);
+        let arguments: Arguments = arguments.iter().map(|&x| self.whole(x)).collect();
+        let block = self.current().block;
         let node = self.push(op, &arguments, Ty::NONE, block);
         results.iter().map(|&ty| self.push(Op::Result, &[node], ty, block)).collect()
     }
 
     pub fn parameter(&mut self, ty: Ty) -> NodeId {
-        let block = self.current().0;
+        let block = self.current().block;
         let node = self.push(Op::Parameter, &[], ty, block);
         self.blocks[block].parameters.push(node);
         node
@@ -214,18 +243,19 @@ impl Graph {
 
     /// A value that stands for any other, to see what is computed from it. Nothing that runs may read it.
     pub fn placeholder(&mut self, ty: Ty) -> NodeId {
-        self.push(Op::Parameter, &[], ty, self.current().0)
+        self.push(Op::Parameter, &[], ty, self.current().block)
     }
 
     /// Starts a block of a branch, or else of a loop.
     pub fn open(&mut self, is_branch: bool) {
         let depth = self.open.len();
-        self.open.push((self.blocks.len(), if is_branch { depth } else { self.current().1 }));
-        self.blocks.push(Block { depth, ..Block::default() });
+        let branch_depth = if is_branch { depth } else { self.current().branch_depth };
+        let block = self.blocks.push(Block { depth, ..Block::default() });
+        self.open.push(OpenBlock { block, branch_depth });
     }
 
     pub fn close(&mut self, results: &[NodeId]) -> BlockId {
-        let block = self.current().0;
+        let block = self.current().block;
         self.blocks[block].results = results.iter().map(|&result| self.whole(result)).collect();
         self.open.pop();
         block

@@ -5,10 +5,10 @@ use tandem_ir::{Definition, ElementType, OpId, OpKind, RegionId, Result, ValueId
 use tandem_kernels::elementwise::Primitive;
 
 use super::Importer;
-use crate::graph::{NodeId, Op, Ty};
+use crate::graph::{NodeId, Op, Ty, bits_of};
 
 /// A short counted loop of elementwise ops is unrolled, so that its trips fuse. JAX writes threefry as one.
-const UNROLLED_TRIPS: i128 = 8;
+const UNROLLED_TRIPS: usize = 8;
 const UNROLLED_OPS: usize = 640;
 
 impl Importer<'_> {
@@ -24,10 +24,8 @@ impl Importer<'_> {
             }
         } else {
             let changing: Vec<_> = (0..state.len()).filter(|&at| body.results[at] != body.arguments[at]).collect();
-            let changing: Vec<_> = changing
-                .into_iter()
-                .map(|at| (at, self.is_kept_in_parts(body.results[at], body.arguments[at])))
-                .collect();
+            let changing: Vec<_> =
+                changing.into_iter().map(|at| (at, self.is_kept_in_parts(op.regions[1], at))).collect();
             let first = self.flattened(&changing, &state);
             let types: Vec<_> = first.iter().map(|&node| self.graph[node].ty).collect();
 
@@ -58,17 +56,18 @@ impl Importer<'_> {
     }
 
     /// Complex state that arithmetic makes anew on each trip is carried as two real arrays.
-    fn is_kept_in_parts(&self, mut next: ValueId, state: ValueId) -> bool {
-        while self.ty(state).element.is_complex()
-            && let Definition::Result(op, at) = self.module[next].definition
-        {
-            let Some(callee) = self.callee(op) else {
-                return matches!(self.module[op].kind, OpKind::Unary(_) | OpKind::Binary(_) | OpKind::Select)
-                    && self.ty(state).count > 0;
-            };
-            next = self.module[callee].results[at as usize];
+    fn is_kept_in_parts(&self, body: RegionId, at: usize) -> bool {
+        let ty = self.ty(self.module[body].arguments[at]);
+        ty.element.is_complex() && ty.count > 0 && self.returns_arithmetic(body, at)
+    }
+
+    fn returns_arithmetic(&self, region: RegionId, at: usize) -> bool {
+        let result = self.module[region].results[at];
+        let Some(op) = self.producer_in(region, result) else { return false };
+        match (self.callee(op), self.module[result].definition) {
+            (Some(callee), Definition::Result(_, at)) => self.returns_arithmetic(callee, at as usize),
+            _ => matches!(self.module[op].kind, OpKind::Unary(_) | OpKind::Binary(_) | OpKind::Select),
         }
-        false
     }
 
     /// What a loop carries: the state at each of these places, whole or in parts.
@@ -116,26 +115,37 @@ impl Importer<'_> {
         Ok(())
     }
 
+    /// The value of an integer scalar that a region reads, if that is a constant from 0 to 127.
+    fn small_constant(&self, region: RegionId, value: ValueId) -> Option<i8> {
+        let bits = match self.producer_in(region, value) {
+            Some(_) => self
+                .module
+                .constant(value)
+                .filter(|literal| literal.data.len() == 1)
+                .map(|literal| bits_of(literal.data.bytes()))?,
+            None if self.module[region].arguments.contains(&value) => return None,
+            None => self.graph.known_bits(self.values.get(value)?)?,
+        };
+        i8::try_from(bits).ok().filter(|_| self.ty(value).element.is_integer())
+    }
+
     /// The trips of `for (i = constant; i < constant; i += 1)`, if they are few and light.
     fn trips_to_unroll(&self, id: OpId, state: &[NodeId]) -> Option<usize> {
-        let (module, op) = (self.module, &self.module[id]);
-        let (condition, body) = (&module[op.regions[0]], &module[op.regions[1]]);
-        let test = &module[module.producer(condition.results[0])?];
+        let module = self.module;
+        let &[condition, body] = &module[id].regions[..] else { return None };
+        let test = &module[self.producer_in(condition, module[condition].results[0])?];
         let OpKind::Compare(Direction::Lt, _) = test.kind else { return None };
-        let at = condition.arguments.iter().position(|&argument| argument == test.operands[0])?;
-        let step = &module[module.producer(body.results[at])?];
-        let integer = |value| {
-            let data = &module.constant(value)?.data;
-            (data.element().is_integer() && data.len() == 1).then(|| data.integer(0))
-        };
-        let counts_up = step.kind == OpKind::Binary(Binary::Add) && step.operands[0] == body.arguments[at];
-        let (first, end) = (self.graph.known_bits(state[at])?, integer(test.operands[1])?);
-        let trips = end - i128::from(i8::try_from(first).ok()?);
-        if !counts_up || integer(step.operands[1])? != 1 || !(0..=UNROLLED_TRIPS).contains(&trips) {
+        let at = module[condition].arguments.iter().position(|&argument| argument == test.operands[0])?;
+        let step = &module[self.producer_in(body, module[body].results[at])?];
+        let counts_up = step.kind == OpKind::Binary(Binary::Add) && step.operands[0] == module[body].arguments[at];
+        if !counts_up || self.small_constant(body, step.operands[1])? != 1 {
             return None;
         }
-        let mut budget = UNROLLED_OPS / trips.max(1) as usize;
-        op.regions.iter().all(|&region| self.is_light(region, &mut budget)).then_some(trips as usize)
+        let first = i8::try_from(self.graph.known_bits(state[at])?).ok()?;
+        let end = self.small_constant(condition, test.operands[1])?;
+        let trips = usize::try_from(end - first).ok().filter(|&trips| trips <= UNROLLED_TRIPS)?;
+        let mut budget = UNROLLED_OPS / trips.max(1);
+        [condition, body].into_iter().all(|region| self.is_light(region, &mut budget)).then_some(trips)
     }
 
     fn is_light(&self, region: RegionId, budget: &mut usize) -> bool {

@@ -1,5 +1,6 @@
 //! From a module's ops to the graph. Calls are inlined, and an op without a fast form is left to the evaluator.
 
+mod bindings;
 mod control;
 mod convert;
 mod elementwise;
@@ -13,6 +14,7 @@ mod window;
 
 use std::cell::OnceCell;
 
+use bindings::Bindings;
 use tandem_eval::is_request;
 use tandem_ir::{Diagnostic, ElementType, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Type, ValueId, limits};
 use tandem_kernels::Isa;
@@ -25,24 +27,28 @@ const LARGEST_COUNT: usize = 1 << 40;
 struct Importer<'m> {
     module: &'m Module,
     graph: Graph,
-    values: SecondaryMap<ValueId, NodeId>,
+    values: Bindings,
     ops: usize,
     nesting: usize,
     /// How often each value of the module is read, once that is needed.
     readers: OnceCell<SecondaryMap<ValueId, u32>>,
+    /// The region that lists each op of the module, once that is needed.
+    regions: OnceCell<SecondaryMap<OpId, Option<RegionId>>>,
 }
 
 pub fn import(module: &Module, region: RegionId, isa: Isa) -> Result<Graph> {
     let mut importer = Importer {
         module,
         graph: Graph::new(isa),
-        values: SecondaryMap::new(),
+        values: Bindings::default(),
         ops: 0,
         nesting: 0,
         readers: OnceCell::new(),
+        regions: OnceCell::new(),
     };
     for value in module[region].arguments.iter().copied().chain(module.captures(&[region])) {
-        importer.values[value] = importer.graph.parameter(ty_of(module.ty(value)));
+        let parameter = importer.graph.parameter(ty_of(module.ty(value)));
+        importer.values.insert(value, parameter);
     }
     importer.ops(region)?;
     let results = importer.nodes(&module[region].results);
@@ -95,6 +101,22 @@ impl<'m> Importer<'m> {
         })[value]
     }
 
+    fn region_of(&self, op: OpId) -> Option<RegionId> {
+        let module = self.module;
+        self.regions.get_or_init(|| {
+            let bodies = module.functions().iter().map(|function| function.body);
+            let inner = module.all_ops().into_iter().flat_map(|op| module[op].regions.iter().copied());
+            let listed = |region: RegionId| module[region].ops.iter().map(move |&op| (op, Some(region)));
+            bodies.chain(inner).flat_map(listed).collect()
+        })[op]
+    }
+
+    /// The op of this very region that makes a value. It is the importer's only way to look through a value: a captured
+    /// one may come from outside the region being compiled, where nothing has a node.
+    fn producer_in(&self, region: RegionId, value: ValueId) -> Option<OpId> {
+        self.module.producer(value).filter(|&op| self.region_of(op) == Some(region))
+    }
+
     fn strided(&mut self, value: ValueId) -> Strided {
         self.graph.strided(self.values[value], self.dims(value))
     }
@@ -110,7 +132,7 @@ impl<'m> Importer<'m> {
     }
 
     fn bind(&mut self, values: &[ValueId], nodes: &[NodeId]) {
-        values.iter().zip(nodes).for_each(|(&value, &node)| self.values[value] = node);
+        values.iter().zip(nodes).for_each(|(&value, &node)| self.values.insert(value, node));
     }
 
     fn pass(&mut self, op: OpId, from: &[ValueId], to: &[ValueId]) {
@@ -209,9 +231,7 @@ impl<'m> Importer<'m> {
             K::SelectAndScatter(window) => self.select_and_scatter(op, window),
             K::Gather(gather) => self.gather(op, gather),
             K::DotGeneral(dot) => self.dot_general(op, dot, false),
-            K::Transpose { permutation } => {
-                self.transposed_product(op.operands[0], permutation).or_else(|| self.movement(op))
-            }
+            K::Transpose { permutation } => self.transposed_product(id, permutation).or_else(|| self.movement(op)),
             K::Convolution(convolution) => self.convolution(op, convolution),
             _ => self.elementwise(op).or_else(|| self.movement(op)),
         };

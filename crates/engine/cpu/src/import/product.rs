@@ -2,7 +2,7 @@
 
 use tandem_ir::ElementType::{self, *};
 use tandem_ir::op::{Binary, Convolution, Dot, Window};
-use tandem_ir::{Op, OpKind, ValueId};
+use tandem_ir::{Op, OpId, OpKind, ValueId};
 use tandem_kernels::elementwise::Primitive::{self, Add, Subtract};
 use tandem_kernels::product::{Left, MatVec, Matrices, PANEL_ROWS, Pack, panel_columns};
 use tandem_kernels::{Axis, Layout};
@@ -80,8 +80,9 @@ impl Importer<'_> {
     }
 
     /// A product that is only ever read with its two sides exchanged is computed that way. Gradients have many.
-    pub(super) fn transposed_product(&mut self, product: ValueId, permutation: &[usize]) -> Option<NodeId> {
-        let op = &self.module[self.module.producer(product)?];
+    pub(super) fn transposed_product(&mut self, transpose: OpId, permutation: &[usize]) -> Option<NodeId> {
+        let product = self.module[transpose].operands[0];
+        let op = &self.module[self.producer_in(self.region_of(transpose)?, product)?];
         let OpKind::DotGeneral(dot) = &op.kind else { return None };
         let (batch, split) = (
             dot.lhs_batching_dimensions.len(),

@@ -22,14 +22,14 @@ pub(super) enum Combiner {
 
 impl Importer<'_> {
     /// For one result of a region that takes all old values and then all new ones, each of the result's type.
-    pub(super) fn combiner(&self, region: RegionId, at: usize) -> Option<Combiner> {
+    pub(super) fn combiner(&self, body: RegionId, at: usize) -> Option<Combiner> {
         use Binary::*;
-        let region = &self.module[region];
+        let region = &self.module[body];
         let (old, new) = (region.arguments[at], region.arguments[region.results.len() + at]);
         if region.results[at] == new {
             return region.ops.is_empty().then_some(Combiner::Replace);
         }
-        let op = &self.module[self.module.producer(region.results[at])?];
+        let op = &self.module[self.producer_in(body, region.results[at])?];
         let OpKind::Binary(binary @ (Add | Subtract | Multiply | Maximum | Minimum | And | Or | Xor)) = op.kind else {
             return None;
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{InstBuilder, Value, types};
+use cranelift_entity::EntityRef;
 use cranelift_frontend::Variable;
 use rustc_hash::FxHashSet;
 use tandem_kernels::Layout;
@@ -117,7 +118,7 @@ impl<'p> Cells<'p> {
 
     /// The address of a slot's entry, or of a field in it.
     pub fn slot(&self, writer: &mut Writer, slot: SlotId, field: usize) -> (Value, i32) {
-        writer.address(self.slots, (slot * size_of::<Slot>() + field) as isize)
+        writer.address(self.slots, (slot.index() * size_of::<Slot>() + field) as isize)
     }
 
     fn address(&mut self, writer: &mut Writer, operand: &Operand) -> (Value, isize) {

@@ -1,10 +1,11 @@
 //! Gives values their cells, and takes them back.
 
+use cranelift_entity::EntityRef;
 use tandem_ir::{Shape, Tensor};
 
 use super::Planner;
 use crate::graph::{NodeId, Op, Ty};
-use crate::program::{Cell, CellId, Class, Instruction, Operand, Place, Port, Shift, SlotId};
+use crate::program::{Cell, CellId, ClassId, Instruction, Operand, Place, Port, RingId, Shift, SlotId};
 
 /// Values up to this size live in the arena, where moving one is a copy.
 const SMALL_BYTES: usize = 1024;
@@ -24,8 +25,7 @@ impl Planner {
     fn cell_at(&mut self, ty: Ty, spare: Option<usize>) -> CellId {
         let program = &mut self.program;
         let place = if ty == Ty::BOXED || ty.bytes() > SMALL_BYTES {
-            program.slots += 1;
-            Place::Slot(program.slots - 1)
+            Place::Slot(program.slots.push(program.cells.next_key()))
         } else {
             Place::Arena(spare.unwrap_or_else(|| {
                 let start = program.arena_bytes.next_multiple_of(arena_bytes(ty).clamp(16, 64));
@@ -33,8 +33,7 @@ impl Planner {
                 start
             }))
         };
-        program.cells.push(Cell { ty, place, life: program.code.len()..usize::MAX, is_constant: false });
-        program.cells.len() - 1
+        program.cells.push(Cell { ty, place, life: program.code.len()..usize::MAX, is_constant: false })
     }
 
     /// The cell of a node that is not a view. A constant gets its own when first asked.
@@ -75,11 +74,8 @@ impl Planner {
         }
     }
 
-    pub(super) fn class(&mut self, ty: Ty) -> Class {
-        *self.classes.entry((ty.element.size(), ty.count)).or_insert_with(|| {
-            self.program.classes.push(ty);
-            self.program.classes.len() - 1
-        })
+    pub(super) fn class(&mut self, ty: Ty) -> ClassId {
+        *self.classes.entry((ty.element.size(), ty.count)).or_insert_with(|| self.program.classes.push(ty))
     }
 
     pub(super) fn release(&mut self, cell: CellId) {
@@ -134,8 +130,9 @@ impl Planner {
     }
 
     pub(super) fn port(&mut self, cell: CellId, dims: &[usize], is_last: bool) -> Port {
+        let ty = self.program.cells[cell].ty;
+        let ring = RingId::new(self.program.rings);
         self.program.rings += 1;
-        let (ty, ring) = (self.program.cells[cell].ty, self.program.rings - 1);
         Port {
             ty,
             bytes: ty.bytes(),

@@ -91,7 +91,7 @@ impl Planner {
             self.release(cell);
         }
         self.block_into(body, &parameters, &state);
-        self.emit(Instruction::Repeat(self.program.loops.len()));
+        self.emit(Instruction::Repeat(self.program.loops.next_key()));
         self.program.code[exit] = Instruction::JumpUnless { cell, at: self.arena_offset(cell), target: self.here() };
         self.depth -= 1;
 

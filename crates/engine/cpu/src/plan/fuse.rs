@@ -3,6 +3,7 @@
 //! Going backwards, an elementwise node joins the first step that reads it, if that step reads it element by element.
 //! So nothing is computed twice, and a value that later steps read too becomes another output of its step.
 
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_kernels::elementwise::Primitive;
 
@@ -22,7 +23,7 @@ struct Uses {
     is_direct: bool,
 }
 
-pub fn fuse(graph: &mut Graph, block: BlockId, captures: &[Vec<NodeId>]) -> Vec<Step> {
+pub fn fuse(graph: &mut Graph, block: BlockId, captures: &SecondaryMap<BlockId, Vec<NodeId>>) -> Vec<Step> {
     let pinned = read_before_overwriting(graph, block);
     let nodes = &graph.blocks[block].nodes;
     let mut uses = FxHashMap::<NodeId, Uses>::with_capacity_and_hasher(nodes.len(), Default::default());
@@ -91,8 +92,13 @@ fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeI
     if !overwritten.is_empty() {
         // Kernels other than maps have the strides of their operands built in.
         let is_nested = |node: &&crate::graph::Node| node.block >= block && matches!(node.op, Op::Special(_));
-        let span = nodes[0]..nodes.iter().max().map_or(0, |last| last + 1);
-        addressed.extend(graph.nodes[span].iter().filter(is_nested).flat_map(|node| node.arguments.iter().copied()));
+        let span = nodes[0].index()..nodes.iter().max().map_or(0, |last| last.index() + 1);
+        addressed.extend(
+            graph.nodes.as_values_slice()[span]
+                .iter()
+                .filter(is_nested)
+                .flat_map(|node| node.arguments.iter().copied()),
+        );
     }
     for (position, &id) in nodes.iter().enumerate() {
         let mut key = (position, 2);
@@ -104,8 +110,7 @@ fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeI
             && (window.layout.is_dense() || !addressed.contains(&id))
             && shift.is_none_or(|&shift| is_ready(graph, shift, change, &positions))
         {
-            let view = graph.nodes.len();
-            graph.nodes.push(graph[id].clone());
+            let view = graph.nodes.push(graph[id].clone());
             (graph.nodes[id].op, graph.nodes[id].arguments) = (Op::Apply(Primitive::Copy), [view][..].into());
             pinned.insert(id);
             key = (position.min(change), 1);

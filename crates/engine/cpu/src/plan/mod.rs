@@ -8,21 +8,22 @@ mod prune;
 
 use std::sync::Arc;
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_eval::is_library_call;
 use tandem_ir::{Module, OpId, RegionId, ValueId};
 
 use crate::Options;
 use crate::graph::{BlockId, Graph, NodeId, Op};
-use crate::program::{CellId, Class, Exchange, Instruction, Port, Program};
+use crate::program::{CellId, ClassId, Exchange, Instruction, Port, Program};
 
 struct Planner {
     graph: Graph,
-    live: Vec<bool>,
-    captures: Vec<Vec<NodeId>>,
+    live: SecondaryMap<NodeId, bool>,
+    captures: SecondaryMap<BlockId, Vec<NodeId>>,
     program: Program,
-    cells: Vec<Option<CellId>>,
-    classes: FxHashMap<(usize, usize), Class>,
+    cells: SecondaryMap<NodeId, Option<CellId>>,
+    classes: FxHashMap<(usize, usize), ClassId>,
     /// Free places in the arena, by size.
     spare_places: FxHashMap<usize, Vec<usize>>,
     /// The state of the loops being planned.
@@ -59,14 +60,14 @@ pub fn plan(mut graph: Graph, module: Arc<Module>, region: RegionId, options: &O
         module: module.clone(),
         options: options.clone(),
         code: Vec::new(),
-        cells: Vec::new(),
-        loops: Vec::new(),
+        cells: PrimaryMap::new(),
+        loops: PrimaryMap::new(),
         parameters: Vec::new(),
-        classes: Vec::new(),
+        classes: PrimaryMap::new(),
         arena_constants: Vec::new(),
         slot_constants: Vec::new(),
         arena_bytes: 0,
-        slots: 0,
+        slots: PrimaryMap::new(),
         rings: 0,
         evaluated_ops_in_loops: 0,
     };
@@ -75,7 +76,7 @@ pub fn plan(mut graph: Graph, module: Arc<Module>, region: RegionId, options: &O
         graph,
         live,
         program,
-        cells: Vec::new(),
+        cells: SecondaryMap::new(),
         classes: FxHashMap::default(),
         spare_places: FxHashMap::default(),
         state_cells: FxHashSet::default(),
@@ -101,10 +102,9 @@ impl Planner {
     }
 
     fn entry(&mut self, module: &Module, region: RegionId) {
-        let (parameters, values) = (self.graph.blocks[0].parameters.clone(), module.captures(&[region]));
-        self.cells.resize(self.graph.nodes.len(), None);
-        for (&node, dims) in parameters.iter().zip(dims_of(module, &[&module[region].arguments[..], &values].concat()))
-        {
+        let parameters = self.graph.blocks[BlockId::ENTRY].parameters.clone();
+        let values = [&module[region].arguments[..], &module.captures(&[region])].concat();
+        for (&node, dims) in parameters.iter().zip(dims_of(module, &values)) {
             let cell = self.new_cell(self.graph[node].ty);
             self.cells[node] = Some(cell);
             let port = self.port(cell, dims, false);
@@ -112,8 +112,8 @@ impl Planner {
         }
         // The parameters are written before the first instruction that can be in a loop.
         self.emit(Instruction::Jump(1));
-        let mut scope = self.block(0, &parameters);
-        let results = self.graph.blocks[0].results.clone();
+        let mut scope = self.block(BlockId::ENTRY, &parameters);
+        let results = self.graph.blocks[BlockId::ENTRY].results.clone();
         let ports = self.exports(&results, &dims_of(module, &module[region].results), &mut scope);
         self.emit(Instruction::Return(ports));
     }
@@ -138,7 +138,6 @@ impl Planner {
     /// Plans a block that takes over the cells of `given`. The scope that it returns owns only results.
     fn block(&mut self, block: BlockId, given: &[NodeId]) -> Scope {
         let steps = fuse::fuse(&mut self.graph, block, &self.captures);
-        self.cells.resize(self.graph.nodes.len(), None);
         let mut last_use = FxHashMap::default();
         let mut reads = Vec::with_capacity(steps.len());
         for (index, step) in steps.iter().enumerate() {

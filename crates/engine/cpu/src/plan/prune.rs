@@ -1,15 +1,16 @@
 //! Drops what nothing needs, loop state included, and finds what each block reads from outside.
 
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashSet;
 use tandem_ir::Module;
 
 use crate::graph::{BlockId, Graph, NodeId, Op};
 
 /// Whether each node is needed. Those that are not leave their blocks.
-pub fn prune(graph: &mut Graph, module: &Module) -> Vec<bool> {
-    let mut owners = vec![None; graph.blocks.len()];
-    let mut pending = graph.blocks[0].results.clone();
-    for (id, node) in graph.nodes.iter().enumerate() {
+pub fn prune(graph: &mut Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
+    let mut owners = SecondaryMap::<BlockId, Option<NodeId>>::new();
+    let mut pending = graph.blocks[BlockId::ENTRY].results.clone();
+    for (id, node) in &graph.nodes {
         graph.inner_blocks(id).into_iter().for_each(|block| owners[block] = Some(id));
         let must_run = match node.op {
             Op::Evaluate(op) => module.traits(op).has_effect || module.traits(op).can_fail,
@@ -19,7 +20,7 @@ pub fn prune(graph: &mut Graph, module: &Module) -> Vec<bool> {
         pending.extend(must_run.then_some(id));
     }
 
-    let mut live = vec![false; graph.nodes.len()];
+    let mut live = SecondaryMap::<NodeId, bool>::with_capacity(graph.nodes.len());
     while let Some(id) = pending.pop() {
         if std::mem::replace(&mut live[id], true) {
             continue;
@@ -32,11 +33,12 @@ pub fn prune(graph: &mut Graph, module: &Module) -> Vec<bool> {
                 let (&Op::Loop { condition, body }, first) = (&graph[owner].op, &graph[owner].arguments) else {
                     continue;
                 };
-                let at = id - graph.blocks[condition].parameters[0];
+                let at = id.index() - graph.blocks[condition].parameters[0].index();
                 pending.extend([first[at], graph.blocks[body].results[at]]);
             }
             (Op::Result, _) => {
-                let (producer, at) = (node.arguments[0], id - node.arguments[0] - 1);
+                let producer = node.arguments[0];
+                let at = id.index() - producer.index() - 1;
                 pending.push(producer);
                 match &graph[producer].op {
                     &Op::Loop { condition, .. } => pending.push(graph.blocks[condition].parameters[at]),
@@ -47,15 +49,15 @@ pub fn prune(graph: &mut Graph, module: &Module) -> Vec<bool> {
             _ => pending.extend(&node.arguments),
         }
     }
-    graph.blocks.iter_mut().for_each(|block| block.nodes.retain(|&node| live[node]));
-    for id in (0..live.len()).filter(|&id| live[id]) {
+    graph.blocks.values_mut().for_each(|block| block.nodes.retain(|&node| live[node]));
+    for id in graph.nodes.keys().filter(|&id| live[id]) {
         drop_unused_results(graph, id, &live);
     }
     live
 }
 
 /// Afterwards, a loop has state for each live parameter, and a branch's blocks a result for each live result.
-fn drop_unused_results(graph: &mut Graph, id: NodeId, live: &[bool]) {
+fn drop_unused_results(graph: &mut Graph, id: NodeId, live: &SecondaryMap<NodeId, bool>) {
     let kept = |nodes: &[NodeId], by: &[NodeId]| -> Vec<NodeId> {
         nodes.iter().zip(by).filter(|(_, by)| live[**by]).map(|(&node, _)| node).collect()
     };
@@ -76,10 +78,10 @@ fn drop_unused_results(graph: &mut Graph, id: NodeId, live: &[bool]) {
 }
 
 /// For each block, the nodes from outside its loop or branch that it reads.
-pub fn captures(graph: &Graph) -> Vec<Vec<NodeId>> {
-    let mut captures = vec![Vec::new(); graph.blocks.len()];
-    // An inner block is newer than the one around it.
-    for block in (1..graph.blocks.len()).rev() {
+pub fn captures(graph: &Graph) -> SecondaryMap<BlockId, Vec<NodeId>> {
+    let mut captures = SecondaryMap::<BlockId, Vec<NodeId>>::new();
+    // Inner blocks come first, and nothing is outside the entry.
+    for block in graph.blocks.keys().skip(1).rev() {
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         let mut note = |nodes: &[NodeId]| {
             found.extend(nodes.iter().filter(|&&node| is_outside(graph, node, block) && seen.insert(node)));

@@ -1,10 +1,11 @@
 //! A frame's memory: the arena, and buffers that slots share and that are used again once free.
 
 use bytemuck::{Pod, Zeroable};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor, Type};
 
 use crate::graph::Ty;
-use crate::program::{Class, Operand, Place, Port, Program, SlotId};
+use crate::program::{ClassId, Operand, Place, Port, Program, RingId, SlotId};
 
 /// No more tensors of one kind than this wait to come back from whoever was given them.
 const LENT: usize = 80;
@@ -13,14 +14,33 @@ const LENT: usize = 80;
 #[repr(C, align(64))]
 struct Line([u8; 64]);
 
+/// A pointer into the frame's arena or into one of its buffers.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Address(*mut u8);
+
+#[allow(unsafe_code)]
+// SAFETY: the frame that holds an address also holds the memory, which is plain bytes and moves between threads with it.
+unsafe impl Send for Address {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+struct BufferId(u32);
+entity_impl!(BufferId);
+
 /// Native code reads and moves these too.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Slot {
-    pub address: usize,
-    buffer: u32,
+    pub address: Address,
+    buffer: BufferId,
     /// 1 if the buffer is known to be this slot's alone.
     pub is_exclusive: u32,
+}
+
+impl Slot {
+    /// Its id is past any buffer's, so that using it fails.
+    const EMPTY: Self = Self { address: Address(std::ptr::null_mut()), buffer: BufferId(u32::MAX), is_exclusive: 0 };
 }
 
 #[derive(Default)]
@@ -28,9 +48,9 @@ struct Buffer {
     tensor: Option<Tensor>,
     slots: usize,
     /// None if it came from outside.
-    class: Option<Class>,
+    class: Option<ClassId>,
     /// Its address, unless somebody outside may hold it.
-    writable: Option<usize>,
+    writable: Option<Address>,
 }
 
 /// Tensors that take turns to carry a small value out.
@@ -45,20 +65,22 @@ struct Ring {
 
 pub struct Memory {
     arena: Vec<Line>,
+    /// By [`SlotId`], in the array that native code indexes.
     slots: Vec<Slot>,
-    buffers: Vec<Buffer>,
-    /// Buffers that no slot names, by class; and entries without a tensor.
-    spare: Vec<Vec<u32>>,
-    vacant: Vec<u32>,
-    rings: Vec<Ring>,
+    buffers: PrimaryMap<BufferId, Buffer>,
+    /// Buffers that no slot names.
+    spare: PrimaryMap<ClassId, Vec<BufferId>>,
+    /// Entries without a tensor.
+    vacant: Vec<BufferId>,
+    rings: PrimaryMap<RingId, Ring>,
 }
 
 impl Buffer {
     /// The address, if nobody outside holds it.
     #[inline]
-    fn reclaim(&mut self) -> Option<usize> {
+    fn reclaim(&mut self) -> Option<Address> {
         if self.writable.is_none() {
-            self.writable = Some(self.tensor.as_mut()?.unshared_bytes()?.as_mut_ptr().expose_provenance());
+            self.writable = Some(Address(self.tensor.as_mut()?.unshared_bytes()?.as_mut_ptr()));
         }
         self.writable
     }
@@ -82,9 +104,9 @@ impl Memory {
     pub fn new(program: &Program) -> Self {
         let mut memory = Self {
             arena: vec![Line::zeroed(); program.arena_bytes.div_ceil(size_of::<Line>())],
-            slots: vec![Slot::default(); program.slots],
-            buffers: Vec::new(),
-            spare: vec![Vec::new(); program.classes.len()],
+            slots: vec![Slot::EMPTY; program.slots.len()],
+            buffers: PrimaryMap::new(),
+            spare: program.classes.keys().map(|_| Vec::new()).collect(),
             vacant: Vec::new(),
             rings: std::iter::repeat_with(Ring::default).take(program.rings).collect(),
         };
@@ -112,60 +134,60 @@ impl Memory {
     }
 
     #[inline]
-    pub fn addresses(&mut self, operands: &[Operand], addresses: &mut Vec<usize>) {
-        let arena = self.arena.as_mut_ptr().expose_provenance();
+    pub fn addresses(&mut self, operands: &[Operand], addresses: &mut Vec<Address>) {
+        let arena = self.arena.as_mut_ptr().cast::<u8>();
         addresses.clear();
         addresses.extend(operands.iter().map(|operand| {
             let base = match operand.place {
-                Place::Arena(at) => arena + at,
-                Place::Slot(slot) => self.slots[slot].address,
+                Place::Arena(at) => arena.wrapping_add(at),
+                Place::Slot(slot) => self.slots[slot.index()].address.0,
             };
             let shift = operand.shift.map_or(0, |shift| self.read::<i64>(shift.at) as isize * shift.element_size);
-            base.wrapping_add_signed(operand.offset + shift)
+            Address(base.wrapping_offset(operand.offset + shift))
         }));
     }
 
-    fn hold(&mut self, slot: SlotId, tensor: Tensor, class: Option<Class>) {
-        let buffer = self.vacant.pop().unwrap_or_else(|| {
-            self.buffers.push(Buffer::default());
-            self.buffers.len() as u32 - 1
-        });
-        self.slots[slot] = Slot { address: tensor.bytes().as_ptr().expose_provenance(), buffer, is_exclusive: 0 };
-        self.buffers[buffer as usize] = Buffer { tensor: Some(tensor), slots: 1, class, writable: None };
+    fn hold(&mut self, slot: SlotId, tensor: Tensor, class: Option<ClassId>) {
+        let buffer = self.vacant.pop().unwrap_or_else(|| self.buffers.push(Buffer::default()));
+        // Only for reading. A slot gets an address for writing when it becomes exclusive.
+        let address = Address(tensor.bytes().as_ptr().cast_mut());
+        self.slots[slot.index()] = Slot { address, buffer, is_exclusive: 0 };
+        self.buffers[buffer] = Buffer { tensor: Some(tensor), slots: 1, class, writable: None };
     }
 
-    fn vacate(&mut self, buffer: u32) -> Option<Tensor> {
+    fn vacate(&mut self, buffer: BufferId) -> Option<Tensor> {
         self.vacant.push(buffer);
-        self.buffers[buffer as usize].tensor.take()
+        self.buffers[buffer].tensor.take()
     }
 
     #[inline]
     fn is_exclusive(&mut self, slot: SlotId) -> bool {
-        let slot = &mut self.slots[slot];
-        let buffer = &mut self.buffers[slot.buffer as usize];
+        let slot = &mut self.slots[slot.index()];
+        let buffer = &mut self.buffers[slot.buffer];
         if slot.is_exclusive == 0
             && buffer.slots == 1
             && let Some(address) = buffer.reclaim()
         {
-            (slot.address, slot.is_exclusive) = (address, 1);
+            slot.address = address;
+            slot.is_exclusive = 1;
         }
         slot.is_exclusive == 1
     }
 
     #[inline]
-    pub fn acquire(&mut self, slot: SlotId, class: Class, donor: Option<SlotId>, program: &Program) -> Result<()> {
+    pub fn acquire(&mut self, slot: SlotId, class: ClassId, donor: Option<SlotId>, program: &Program) -> Result<()> {
         if let Some(donor) = donor.filter(|&donor| self.is_exclusive(donor)) {
             // The donor is released as soon as the kernel has run.
-            self.slots[slot] = self.slots[donor];
-            self.buffers[self.slots[slot].buffer as usize].slots += 1;
+            self.slots[slot.index()] = self.slots[donor.index()];
+            self.buffers[self.slots[slot.index()].buffer].slots += 1;
             return Ok(());
         }
         // The latest is the likeliest to be in the cache.
         let spare = &mut self.spare[class];
-        if let Some(at) = spare.iter().rposition(|&buffer| self.buffers[buffer as usize].reclaim().is_some()) {
+        if let Some(at) = spare.iter().rposition(|&buffer| self.buffers[buffer].reclaim().is_some()) {
             let buffer = spare.remove(at);
-            self.buffers[buffer as usize].slots = 1;
-            self.slots[slot] = Slot { address: 0, buffer, is_exclusive: 0 };
+            self.buffers[buffer].slots = 1;
+            self.slots[slot.index()] = Slot { buffer, ..Slot::EMPTY };
         } else {
             if spare.len() >= LENT {
                 let oldest = spare.remove(0);
@@ -178,13 +200,13 @@ impl Memory {
     }
 
     #[inline]
-    pub fn own(&mut self, slot: SlotId, class: Class, program: &Program) -> Result<()> {
+    pub fn own(&mut self, slot: SlotId, class: ClassId, program: &Program) -> Result<()> {
         if self.is_exclusive(slot) {
             return Ok(());
         }
-        let shared = self.slots[slot].buffer;
+        let shared = self.slots[slot.index()].buffer;
         self.acquire(slot, class, None, program)?;
-        let pair = self.buffers.get_disjoint_mut([shared as usize, self.slots[slot].buffer as usize]);
+        let pair = self.buffers.get_disjoint_mut([shared, self.slots[slot.index()].buffer]);
         if let Ok([Buffer { tensor: Some(from), .. }, Buffer { tensor: Some(to), .. }]) = pair {
             to.bytes_mut().copy_from_slice(from.bytes());
         }
@@ -194,12 +216,12 @@ impl Memory {
 
     #[inline]
     pub fn release(&mut self, slot: SlotId, keep: bool) {
-        self.let_go(self.slots[slot].buffer, keep);
+        self.let_go(self.slots[slot.index()].buffer, keep);
     }
 
     #[inline]
-    fn let_go(&mut self, index: u32, keep: bool) {
-        let buffer = &mut self.buffers[index as usize];
+    fn let_go(&mut self, index: BufferId, keep: bool) {
+        let buffer = &mut self.buffers[index];
         buffer.slots -= 1;
         match buffer.class {
             _ if buffer.slots > 0 => {}
@@ -210,14 +232,14 @@ impl Memory {
 
     #[inline]
     pub fn share(&mut self, from: SlotId, to: SlotId) {
-        self.slots[from].is_exclusive = 0;
-        self.buffers[self.slots[from].buffer as usize].slots += 1;
+        self.slots[from.index()].is_exclusive = 0;
+        self.buffers[self.slots[from.index()].buffer].slots += 1;
         self.move_slot(from, to);
     }
 
     #[inline]
     pub fn move_slot(&mut self, from: SlotId, to: SlotId) {
-        self.slots[to] = self.slots[from];
+        self.slots[to.index()] = self.slots[from.index()];
     }
 
     /// If `recycle`, a buffer that the frame made is used again once the tensor is dropped. Otherwise it is given away.
@@ -240,9 +262,12 @@ impl Memory {
     }
 
     fn export_slot(&mut self, slot: SlotId, port: &Port, recycle: bool) -> Tensor {
-        let slot = &mut self.slots[slot];
-        let (index, buffer) = (slot.buffer, &mut self.buffers[slot.buffer as usize]);
-        (slot.is_exclusive, buffer.writable) = (0, None);
+        let slot = &mut self.slots[slot.index()];
+        let index = slot.buffer;
+        let buffer = &mut self.buffers[index];
+        // Whoever gets the tensor shares the buffer.
+        slot.is_exclusive = 0;
+        buffer.writable = None;
         let tensor = buffer.tensor.clone().expect("a slot in use has a tensor");
         if port.is_last {
             self.let_go(index, recycle);
@@ -292,7 +317,7 @@ impl Ring {
             }
         }
         values.push(Tensor::from_raw(port.ty.element, &port.shape, bytes));
-        // The first of a pair is given away, so that it can come back.
+        // A paired port keeps no hold on its first tensor, so that the other half can refill it and send it back.
         if !port.is_paired || std::mem::replace(&mut self.has_given, true) {
             if count >= LENT {
                 self.tensors.clear();

@@ -4,14 +4,15 @@ mod memory;
 
 use std::sync::Arc;
 
-use memory::Memory;
+use cranelift_entity::PrimaryMap;
 pub use memory::Slot;
+use memory::{Address, Memory};
 use tandem_eval::{Frame, Routine, Step};
 use tandem_ir::{Diagnostic, Result, Tensor};
 use tandem_kernels::Context;
 
 use crate::native::{self, Unit};
-use crate::program::{Call, Exchange, Instruction, Port, Program};
+use crate::program::{Call, Exchange, Instruction, LoopId, Port, Program};
 
 /// Roughly the nanoseconds between pauses.
 const FUEL: isize = 1_000_000;
@@ -45,14 +46,14 @@ struct Registers {
     position: usize,
     memory: Memory,
     context: Context,
-    addresses: Vec<usize>,
+    addresses: Vec<Address>,
     meters: Meters,
     trips: u64,
     /// The trip of each loop around the current instruction, and how many of those the last exchange had.
     iterations: Vec<u64>,
     depth: usize,
     /// For each loop, the trips left until it turns native.
-    patience: Vec<u64>,
+    patience: PrimaryMap<LoopId, u64>,
     /// The native code that starts at each instruction.
     units: Vec<Option<Unit>>,
 }
@@ -67,9 +68,13 @@ impl Routine for Program {
             addresses: Vec::new(),
             meters: Meters::default(),
             trips: 0,
-            iterations: vec![0; self.loops.iter().map(|own| own.depth + 1).max().unwrap_or(0)],
+            iterations: vec![0; self.loops.values().map(|own| own.depth + 1).max().unwrap_or(0)],
             depth: 0,
-            patience: self.loops.iter().map(|own| if own.native.get().is_some() { 1 } else { own.patience }).collect(),
+            patience: self
+                .loops
+                .values()
+                .map(|own| if own.native.get().is_some() { 1 } else { own.patience })
+                .collect(),
             units: vec![None; self.code.len()],
         };
         Box::new(Execution { program: self, registers })
@@ -140,7 +145,7 @@ impl Registers {
     #[allow(unsafe_code)]
     fn call(&mut self, call: &Call) {
         self.memory.addresses(&call.operands, &mut self.addresses);
-        // SAFETY: an address has the layout of a pointer, and its provenance was exposed. The planner made the kernel
+        // SAFETY: an `Address` is a pointer and nothing else. The planner made the kernel
         // for the sizes of these cells, with every shift clamped to them, and made each cell that it writes exclusive.
         unsafe {
             let operands = std::slice::from_raw_parts(self.addresses.as_ptr().cast(), self.addresses.len());
@@ -152,7 +157,8 @@ impl Registers {
     #[inline]
     #[allow(unsafe_code)]
     fn call_native(&mut self, unit: Unit, fuel: isize) -> isize {
-        let (allowance, (arena, slots)) = ((fuel as u64 >> unit.fuel_shift) + 1, self.memory.bases());
+        let allowance = (fuel as u64 >> unit.fuel_shift) + 1;
+        let (arena, slots) = self.memory.bases();
         self.meters.allowance = allowance;
         // SAFETY: the unit was generated for this program, which keeps it alive, and starts at the current instruction.
         self.position = unsafe { (unit.entry)(arena, slots, &mut self.meters, self.iterations.as_mut_ptr()) };
@@ -228,7 +234,7 @@ impl Registers {
 
     /// Counts a trip, and gives the loop's first instruction.
     #[inline]
-    fn repeat(&mut self, program: &Program, index: usize) -> usize {
+    fn repeat(&mut self, program: &Program, index: LoopId) -> usize {
         let own = &program.loops[index];
         self.iterations[own.depth] += 1;
         self.trips += 1;

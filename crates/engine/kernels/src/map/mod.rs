@@ -8,8 +8,8 @@ mod run;
 use smallvec::SmallVec;
 use tandem_tensor::ElementType;
 
-use crate::Layout;
 use crate::elementwise::Primitive;
+use crate::{Layout, Reach};
 pub use plan::Map;
 
 /// Terms to work out at each of `count` indices, and what becomes of them. Operands are numbered by their user.
@@ -73,6 +73,25 @@ impl Reducer {
 }
 
 impl Formula {
+    /// All that working it out touches, if each layout has `count` elements.
+    pub fn reach(&self) -> Vec<Reach> {
+        let size = |term: usize| self.terms[term].element.size();
+        let mut reach = Vec::new();
+        for term in &self.terms {
+            if let Source::Load { operand, layout } = &term.source {
+                reach.push(Reach::strided(*operand, term.element.size(), &[layout]));
+            }
+        }
+        for store in &self.stores {
+            reach.push(Reach::strided(store.operand, size(store.term), &[&store.layout]).written());
+        }
+        if let Some(Reduction { term, operand, reducer }) = &self.reduction {
+            let dims = [self.count.div_ceil(reducer.length), reducer.parts()];
+            reach.push(Reach::dense(*operand, size(*term), &dims).written());
+        }
+        reach
+    }
+
     /// For each term, the first that has the same bits.
     fn originals(&self) -> Vec<usize> {
         let mut original = Vec::with_capacity(self.terms.len());

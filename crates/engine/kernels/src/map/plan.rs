@@ -10,7 +10,7 @@ use super::registers::Registers;
 use super::{Formula, Reducer, Source, Store};
 use crate::elementwise::{self, Fold, Function, Primitive};
 use crate::pool::TASK_NANOSECONDS;
-use crate::{Isa, Layout};
+use crate::{Isa, Layout, Reach};
 
 /// Rows at least this long are worked on where they lie, a tile to a row. Shorter ones are gathered, many to a tile.
 const LONG_ROW: usize = 48;
@@ -83,6 +83,7 @@ pub struct Map {
     pub(super) steps: Vec<Step>,
     pub(super) total: Option<Total>,
     pub(super) code: Option<Code>,
+    pub(super) reach: Vec<Reach>,
     /// For each dense operand, the last term that reads it or the one that writes it.
     touches: Vec<(usize, usize)>,
 }
@@ -175,7 +176,7 @@ impl<'f> Planner<'f> {
             formula,
             staged,
             isa,
-            map: Map { count: formula.count, row, plane, ..Map::default() },
+            map: Map { count: formula.count, row, plane, reach: formula.reach(), ..Map::default() },
             registers: Registers::default(),
             original: formula.originals(),
             fates: (0..terms).map(|last_use| Fate { last_use, ..Fate::default() }).collect(),

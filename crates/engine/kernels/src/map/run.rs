@@ -6,13 +6,17 @@ use super::plan::{Access, Home, Map, Step, Total};
 use crate::elementwise::REPEAT;
 use crate::layout::with_word;
 use crate::pool::{Operands, Scratch};
-use crate::{Context, Kernel};
+use crate::{Context, Kernel, Reach};
 
 impl Kernel for Map {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
         // SAFETY: tasks cover different indices and different results of the reduction.
         context.for_each(self.tasks, self.nanoseconds, |task, scratch| unsafe { self.task(task, &operands, scratch) });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        self.reach.clone()
     }
 
     fn nanoseconds(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use super::vector::{TaskFunction, Vector, VectorTask, task_function};
 use crate::pool::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Isa, Kernel, Layout};
+use crate::{Context, Isa, Kernel, Layout, Reach};
 
 pub const PANEL_ROWS: usize = 6;
 /// So much of the depth at a time keeps a right panel in the first-level cache.
@@ -31,6 +31,9 @@ pub struct MatMul {
     rows: usize,
     columns: usize,
     depth: usize,
+    /// The bytes of an element, and the columns of a right panel.
+    size: usize,
+    width: usize,
     /// The rows and columns of a task.
     block: [usize; 2],
     nanoseconds: usize,
@@ -50,7 +53,7 @@ impl MatMul {
         let wide = tiles.div_ceil(tall).min(32);
         let wide = panels[1].div_ceil(panels[1].div_ceil(wide));
         let (block, function) = ([tall * PANEL_ROWS, wide * width], task_function(size, isa));
-        Self { left, batch, rows, columns, depth, block, nanoseconds, function }
+        Self { left, batch, rows, columns, depth, size, width, block, nanoseconds, function }
     }
 
     fn blocks(&self) -> [usize; 2] {
@@ -64,6 +67,18 @@ impl Kernel for MatMul {
         // SAFETY: each task writes a block of its own.
         let task = |task, _: &mut _| unsafe { (self.function)(self, task, &operands) };
         context.for_each(self.batch * down * across, self.nanoseconds, task);
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        let &Self { batch, rows, columns, depth, size, width, .. } = self;
+        let left = match &self.left {
+            Left::Packed => Reach::dense(0, size, &[batch, rows.next_multiple_of(PANEL_ROWS), depth]),
+            Left::Rows { batch, stride } => {
+                Reach::strided(0, size, &[batch, &Layout::strided(rows, *stride), &Layout::dense(depth)])
+            }
+        };
+        let right = Reach::dense(1, size, &[batch, columns.next_multiple_of(width), depth]);
+        vec![left, right, Reach::dense(2, size, &[batch, rows, columns]).written()]
     }
 
     fn nanoseconds(&self) -> usize {

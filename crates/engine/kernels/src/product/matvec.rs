@@ -3,10 +3,12 @@
 use super::Matrices;
 use super::vector::{TaskFunction, Vector, VectorTask, task_function};
 use crate::pool::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Isa, Kernel, Layout};
+use crate::{Context, Isa, Kernel, Layout, Reach};
 
 /// Operands: the matrices, the vectors as `[batch, depth]`, and the output as `[batch, lines]`.
 pub struct MatVec {
+    /// The bytes of an element.
+    size: usize,
     batch: Layout,
     lines: usize,
     depth: usize,
@@ -37,6 +39,7 @@ impl MatVec {
         let block = [wanted.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 }), (wanted / lines).max(1)];
         let across = lines.div_ceil(block[0]);
         Self {
+            size,
             across,
             tasks: matrices.batch.count().div_ceil(block[1]) * across,
             batch: matrices.batch.clone(),
@@ -57,6 +60,16 @@ impl Kernel for MatVec {
 
         // SAFETY: each task writes lines of its own.
         context.for_each(self.tasks, self.nanoseconds, |task, _| unsafe { (self.function)(self, task, &operands) });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        let lines = Layout::strided(self.lines, self.line_stride);
+        let depth = Layout::strided(self.depth, self.depth_stride);
+        vec![
+            Reach::strided(0, self.size, &[&self.batch, &lines, &depth]),
+            Reach::dense(1, self.size, &[self.batch.count(), self.depth]),
+            Reach::dense(2, self.size, &[self.batch.count(), self.lines]).written(),
+        ]
     }
 
     fn nanoseconds(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use super::Matrices;
 use crate::pool::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Kernel};
+use crate::{Context, Kernel, Reach};
 
 /// Writes `[batch, panel, depth, width]`, where a panel holds `width` lines. Operands: the matrices, then the output.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +96,12 @@ impl Kernel for Pack {
                 unsafe { panel(self, index, &operands) }
             }
         });
+    }
+
+    fn reach(&self) -> Vec<Reach> {
+        let Matrices { batch, lines, depth } = &self.matrices;
+        let panels = Reach::dense(1, self.size, &[self.panels(), depth.count(), self.width]).written();
+        vec![Reach::strided(0, self.size, &[batch, lines, depth]), panels]
     }
 
     fn nanoseconds(&self) -> usize {
