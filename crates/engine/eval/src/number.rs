@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use tandem_ir::{ElementClass, ElementType, Tensor};
+use tandem_tensor::Counted;
 
 /// An integer extended to 64 bits, an `f64`, or a pair of them. Which one, the element type says.
 #[derive(Clone, Copy, Debug, Default)]
@@ -141,8 +142,8 @@ pub(crate) fn store(tensor: &mut Tensor, start: usize, numbers: &[Number]) {
     }
 }
 
-pub(crate) fn load_all(tensor: &Tensor) -> Vec<Number> {
-    let mut numbers = vec![Number::default(); tensor.len()];
+pub(crate) fn load_all(tensor: &Tensor) -> Counted<Number> {
+    let mut numbers = Counted::filled(tensor.len(), Number::default());
     load(tensor, 0, &mut numbers);
     numbers
 }
@@ -154,15 +155,15 @@ pub(crate) fn tensor_of(element: ElementType, shape: &[usize], numbers: &[Number
 }
 
 /// The elements of an integer tensor. Those too large to be an index stay too large.
-pub(crate) fn integers(tensor: &Tensor) -> Vec<i64> {
+pub(crate) fn integers(tensor: &Tensor) -> Counted<i64> {
     let limit = if tensor.element() == ElementType::U64 { i64::MAX as u64 } else { u64::MAX };
-    load_all(tensor).iter().map(|number| number.0.min(limit) as i64).collect()
+    Counted::collect(load_all(tensor).iter().map(|number| number.0.min(limit) as i64))
 }
 
 /// Tensors of one shape, side by side: row `i` holds element `i` of each.
 pub(crate) struct Rows {
     width: usize,
-    numbers: Vec<Number>,
+    numbers: Counted<Number>,
 }
 
 impl Rows {
@@ -171,15 +172,15 @@ impl Rows {
             return Self { width: 1, numbers: load_all(only) };
         }
         let (width, columns) = (tensors.len(), tensors.iter().map(load_all));
-        let mut numbers = vec![Number::default(); width * tensors[0].len()];
+        let mut numbers = Counted::filled(width * tensors[0].len(), Number::default());
         for (at, column) in columns.enumerate() {
-            numbers.iter_mut().skip(at).step_by(width).zip(column).for_each(|(slot, number)| *slot = number);
+            numbers.iter_mut().skip(at).step_by(width).zip(column.iter()).for_each(|(slot, &number)| *slot = number);
         }
         Self { width, numbers }
     }
 
     pub(crate) fn repeated(row: &[Number], count: usize) -> Self {
-        Self { width: row.len(), numbers: row.repeat(count) }
+        Self { width: row.len(), numbers: Counted::new(row.len() * count, || row.repeat(count)) }
     }
 
     pub(crate) fn row(&self, index: usize) -> &[Number] {
@@ -191,7 +192,7 @@ impl Rows {
     }
 
     pub(crate) fn into_tensors(self, elements: &[ElementType], shape: &[usize]) -> Vec<Tensor> {
-        let column = |at| self.numbers.iter().skip(at).step_by(self.width).copied().collect::<Vec<_>>();
+        let column = |at| Counted::collect(self.numbers.iter().skip(at).step_by(self.width).copied());
         elements.iter().enumerate().map(|(at, &element)| tensor_of(element, shape, &column(at))).collect()
     }
 }

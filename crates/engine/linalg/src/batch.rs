@@ -1,22 +1,23 @@
 //! From batched tensors in four precisions to single matrices of doubles, and back.
 
 use num_complex::{Complex32, Complex64};
-use tandem_tensor::{ElementType, Shape, Tensor};
+use tandem_tensor::{Counted, ElementType, Shape, Tensor};
 
 use crate::Result;
 use crate::matrix::{Field, Matrix};
 
 /// `count` elements from `start` on.
-pub(crate) fn read(tensor: &Tensor, start: usize, count: usize) -> Result<Vec<Complex64>> {
+pub(crate) fn read(tensor: &Tensor, start: usize, count: usize) -> Result<Counted<Complex64>> {
+    fn each<T: Copy>(values: &[T], widen: impl Fn(T) -> Complex64) -> Counted<Complex64> {
+        Counted::collect(values.iter().map(|&value| widen(value)))
+    }
     let range = start..start + count;
     Ok(match tensor.element() {
-        ElementType::I32 => tensor.values::<i32>()[range].iter().map(|&x| f64::from(x).into()).collect(),
-        ElementType::F32 => tensor.values::<f32>()[range].iter().map(|&x| f64::from(x).into()).collect(),
-        ElementType::F64 => tensor.values::<f64>()[range].iter().map(|&x| x.into()).collect(),
-        ElementType::C64 => {
-            tensor.values::<Complex32>()[range].iter().map(|z| Complex64::new(z.re.into(), z.im.into())).collect()
-        }
-        ElementType::C128 => tensor.values::<Complex64>()[range].to_vec(),
+        ElementType::I32 => each(&tensor.values::<i32>()[range], |x| f64::from(x).into()),
+        ElementType::F32 => each(&tensor.values::<f32>()[range], |x| f64::from(x).into()),
+        ElementType::F64 => each(&tensor.values::<f64>()[range], Complex64::from),
+        ElementType::C64 => each(&tensor.values::<Complex32>()[range], |z| Complex64::new(z.re.into(), z.im.into())),
+        ElementType::C128 => Counted::copy_of(&tensor.values()[range]),
         other => return Err(wrong_type(other)),
     })
 }
@@ -46,7 +47,7 @@ fn wrong_type(element: ElementType) -> String {
 /// One result for one member of the batch.
 pub(crate) enum Output {
     /// A shape and its elements, row-major.
-    Values(Shape, Vec<Complex64>),
+    Values(Shape, Counted<Complex64>),
     /// Every element is this.
     All(f64),
 }
@@ -57,18 +58,21 @@ impl Output {
     pub(crate) const NAN: Self = Self::All(f64::NAN);
 
     pub(crate) fn matrix<T: Field>(a: &Matrix<T>) -> Self {
-        let mut values = Vec::with_capacity(a.data.len());
-        (0..a.rows).for_each(|row| values.extend((0..a.columns).map(|column| a[(row, column)].widened())));
+        let values = Counted::new(a.data.len(), || {
+            let mut values = Vec::with_capacity(a.data.len());
+            (0..a.rows).for_each(|row| values.extend((0..a.columns).map(|column| a[(row, column)].widened())));
+            values
+        });
         Self::Values(Shape::from_slice(&[a.rows, a.columns]), values)
     }
 
     pub(crate) fn vector<T: Field>(values: &[T]) -> Self {
-        Self::Values(Shape::from_slice(&[values.len()]), values.iter().map(|value| value.widened()).collect())
+        Self::Values(Shape::from_slice(&[values.len()]), Counted::collect(values.iter().map(|value| value.widened())))
     }
 
     /// Counted from `first`.
     pub(crate) fn indices(indices: &[usize], first: usize) -> Self {
-        Self::vector(&indices.iter().map(|index| (index + first) as f64).collect::<Vec<_>>())
+        Self::vector(&Counted::collect(indices.iter().map(|index| (index + first) as f64)))
     }
 }
 
@@ -108,7 +112,7 @@ pub(crate) fn map<T: Field>(
                 Output::Values(shape, _) => {
                     return Err(format!("expected a result of shape {shape:?}, found {declared:?}"));
                 }
-                Output::All(value) => vec![Complex64::new(value, value); declared.iter().product()],
+                Output::All(value) => Counted::filled(declared.iter().product(), Complex64::new(value, value)),
             };
             write(result, member * values.len(), &values)?;
         }

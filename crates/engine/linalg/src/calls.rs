@@ -4,7 +4,7 @@
 
 use faer::linalg::svd::ComputeSvdVectors;
 use num_complex::Complex64;
-use tandem_tensor::{ElementType, Shape, Tensor};
+use tandem_tensor::{Counted, ElementType, Shape, Tensor};
 
 use crate::batch::{self, Output};
 use crate::matrix::{Field, Matrix};
@@ -199,7 +199,7 @@ impl Call<'_> {
             }
             R::Geqp3 => {
                 require_fit(x[1].data.len() == columns, &x)?;
-                let leading: Vec<bool> = x[1].data.iter().map(|flag| !flag.is_zero()).collect();
+                let leading = Counted::collect(x[1].data.iter().map(|flag| !flag.is_zero()));
                 let (taus, order) = householder::pivoted_qr(&mut x[0], &leading);
                 vec![Output::matrix(&x[0]), Output::indices(&order, 1), Output::vector(&taus)]
             }
@@ -264,7 +264,7 @@ impl Call<'_> {
             let singular = (0..pivots.len()).position(|at| a[(at, at)].is_zero());
             return vec![Output::matrix(a), Output::indices(&pivots, 1), info(singular.map_or(0, |at| at + 1))];
         }
-        let mut permutation: Vec<usize> = (0..a.rows).collect();
+        let mut permutation = Counted::collect(0..a.rows);
         pivots.iter().enumerate().for_each(|(row, &pivot)| permutation.swap(row, pivot));
         vec![Output::matrix(a), Output::indices(&pivots, 0), Output::indices(&permutation, 0)]
     }

@@ -1,13 +1,12 @@
 //! Fourier transforms over the last dimensions of a tensor, by rustfft.
 
-use std::cell::RefCell;
-
 use num_complex::Complex64;
-use rustfft::{FftDirection, FftPlanner};
-use tandem_tensor::{ElementType, Shape, Tensor};
+use rustfft::FftDirection;
+use tandem_tensor::{Counted, ElementType, Shape, Tensor};
 
 use crate::Result;
 use crate::batch::{read, write};
+use crate::plans::plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transform {
@@ -18,18 +17,14 @@ pub enum Transform {
     InverseReal,
 }
 
-thread_local! {
-    /// It keeps its plans, which loops use again.
-    static PLANNER: RefCell<FftPlanner<f64>> = RefCell::new(FftPlanner::new());
-}
-
 /// StableHLO's `fft`. `lengths` are the sizes of the transformed dimensions on the side that is not halved.
 pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<Tensor> {
     let mut shape = Shape::from_slice(operand.shape());
     let (Some(first), Some(&full)) = (shape.len().checked_sub(lengths.len()), lengths.last()) else {
         return Err(format!("shape {shape:?} cannot be transformed over {lengths:?}"));
     };
-    let (last, half) = (shape.len() - 1, if full == 0 { 0 } else { full / 2 + 1 });
+    let last = shape.len() - 1;
+    let half = if full == 0 { 0 } else { full / 2 + 1 };
     let complex = if operand.element().real() == ElementType::F64 { ElementType::C128 } else { ElementType::C64 };
     let (element, taken, given) = match transform {
         Transform::Forward | Transform::Inverse => (complex, shape[last], shape[last]),
@@ -50,7 +45,7 @@ pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<
     let direction = if is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
     if transform == Transform::Real {
         transform_lines(&mut values, full, 1, direction);
-        values = values.chunks_exact(full).flat_map(|line| &line[..half]).copied().collect();
+        values = resized_lines(&values, full, half, |line, at| line[at]);
     }
     let mut stride = if transform == Transform::InverseReal { half } else { given };
     for &size in shape[first..last].iter().rev() {
@@ -59,7 +54,7 @@ pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<
     }
     if transform == Transform::InverseReal {
         let mirrored = |line: &[Complex64], at: usize| if at < half { line[at] } else { line[full - at].conj() };
-        values = values.chunks_exact(half).flat_map(|line| (0..full).map(move |at| mirrored(line, at))).collect();
+        values = resized_lines(&values, half, full, mirrored);
     }
     if transform != Transform::Real {
         transform_lines(&mut values, given, 1, direction);
@@ -72,16 +67,32 @@ pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<
     Ok(result)
 }
 
+/// For each line of `from` elements, a line of `to` that `element` takes from it.
+fn resized_lines(
+    values: &[Complex64],
+    from: usize,
+    to: usize,
+    element: impl Fn(&[Complex64], usize) -> Complex64,
+) -> Counted<Complex64> {
+    let count = values.len() / from * to;
+    Counted::new(count, || {
+        let mut resized = Vec::with_capacity(count);
+        values.chunks_exact(from).for_each(|line| resized.extend((0..to).map(|at| element(line, at))));
+        resized
+    })
+}
+
 /// Transforms every line of `size` elements that lie `stride` apart.
 fn transform_lines(values: &mut [Complex64], size: usize, stride: usize, direction: FftDirection) {
-    let plan = PLANNER.with_borrow_mut(|planner| planner.plan_fft(size, direction));
+    let plan = plan(size, direction);
+    let mut scratch = Counted::filled(plan.get_inplace_scratch_len(), Complex64::ZERO);
     if stride == 1 {
-        return plan.process(values);
+        return plan.process_with_scratch(values, &mut scratch);
     }
-    let mut lines = vec![Complex64::ZERO; size * stride];
+    let mut lines = Counted::filled(size * stride, Complex64::ZERO);
     for block in values.chunks_exact_mut(size * stride) {
         transpose(block, &mut lines, stride);
-        plan.process(&mut lines);
+        plan.process_with_scratch(&mut lines, &mut scratch);
         transpose(&lines, block, size);
     }
 }

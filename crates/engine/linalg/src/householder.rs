@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use tandem_tensor::Counted;
+
 use crate::matrix::{Field, Matrix, add_product, first_largest, inverse, norm};
 
 /// How many reflectors are applied at once, through matrix products.
@@ -11,7 +13,7 @@ const BLOCK: usize = 32;
 pub(crate) struct Reflector<T> {
     tau: T,
     /// With its leading 1.
-    vector: Vec<T>,
+    vector: Counted<T>,
 }
 
 impl<T: Field> Reflector<T> {
@@ -28,7 +30,7 @@ impl<T: Field> Reflector<T> {
     }
 
     fn stored(x: &[T], tau: T) -> Self {
-        let mut vector = x.to_vec();
+        let mut vector = Counted::copy_of(x);
         vector[0] = T::one();
         Self { tau, vector }
     }
@@ -38,8 +40,8 @@ impl<T: Field> Reflector<T> {
         let tau = if adjoint { self.tau.conj() } else { self.tau };
         for column in columns.filter(|_| !tau.is_zero()) {
             let column = &mut a.column_mut(column)[start..];
-            let weight = tau * column.iter().zip(&self.vector).fold(T::zero(), |sum, (&x, v)| sum + v.conj() * x);
-            column.iter_mut().zip(&self.vector).for_each(|(x, &v)| *x -= v * weight);
+            let weight = tau * column.iter().zip(self.vector.iter()).fold(T::zero(), |sum, (&x, v)| sum + v.conj() * x);
+            column.iter_mut().zip(self.vector.iter()).for_each(|(x, &v)| *x -= v * weight);
         }
     }
 
@@ -48,13 +50,13 @@ impl<T: Field> Reflector<T> {
         if self.tau.is_zero() {
             return;
         }
-        let mut weights = vec![T::zero(); rows];
-        for (column, &v) in (start..).zip(&self.vector) {
+        let mut weights = Counted::filled(rows, T::zero());
+        for (column, &v) in (start..).zip(self.vector.iter()) {
             weights.iter_mut().zip(a.column(column)).for_each(|(weight, &x)| *weight += x * v);
         }
-        for (column, v) in (start..).zip(&self.vector) {
+        for (column, v) in (start..).zip(self.vector.iter()) {
             let factor = self.tau * v.conj();
-            a.column_mut(column).iter_mut().zip(&weights).for_each(|(x, &weight)| *x -= weight * factor);
+            a.column_mut(column).iter_mut().zip(weights.iter()).for_each(|(x, &weight)| *x -= weight * factor);
         }
     }
 }
@@ -102,8 +104,10 @@ pub(crate) fn qr<T: Field>(a: &mut Matrix<T>) -> Vec<T> {
 }
 
 /// QR in place that takes the `leading` columns first and then always the longest: the taus and the columns' order.
-pub(crate) fn pivoted_qr<T: Field>(a: &mut Matrix<T>, leading: &[bool]) -> (Vec<T>, Vec<usize>) {
-    let (mut order, mut taus, mut fixed): (Vec<_>, _, _) = ((0..a.columns).collect(), Vec::new(), 0);
+pub(crate) fn pivoted_qr<T: Field>(a: &mut Matrix<T>, leading: &[bool]) -> (Vec<T>, Counted<usize>) {
+    let mut order = Counted::collect(0..a.columns);
+    let mut taus = Vec::new();
+    let mut fixed = 0;
     for column in (0..a.columns).filter(|&column| leading[column]) {
         a.swap_columns(fixed, column);
         order.swap(fixed, column);

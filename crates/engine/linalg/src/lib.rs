@@ -3,6 +3,8 @@
 //! Results follow LAPACK's conventions: its pivots, its Householder reflectors, its `info`. Everything is computed in
 //! double precision and rounded once, which halves the code that faer and rustfft instantiate. No function here is
 //! generic, so that code is instantiated in this crate alone.
+//!
+//! Copies, workspaces and plans count for the thread's meter, as tensors do.
 
 mod batch;
 mod calls;
@@ -10,6 +12,7 @@ mod eig;
 mod fft;
 mod householder;
 mod matrix;
+mod plans;
 mod schur;
 mod solve;
 mod spectral;

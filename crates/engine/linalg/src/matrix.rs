@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use faer::{Accum, MatMut, MatRef, Par, traits::ComplexField};
 use num_complex::{Complex64, ComplexFloat};
 use num_traits::NumAssign;
+use tandem_tensor::Counted;
 
 pub(crate) trait Field: ComplexField<Real = f64> + ComplexFloat<Real = f64> + NumAssign + 'static {
     const IS_COMPLEX: bool;
@@ -41,21 +42,24 @@ impl Field for Complex64 {
 pub(crate) struct Matrix<T> {
     pub(crate) rows: usize,
     pub(crate) columns: usize,
-    pub(crate) data: Vec<T>,
+    pub(crate) data: Counted<T>,
 }
 
 impl<T: Field> Matrix<T> {
     pub(crate) fn filled(rows: usize, columns: usize, value: T) -> Self {
-        Self { rows, columns, data: vec![value; rows * columns] }
+        Self { rows, columns, data: Counted::filled(rows * columns, value) }
     }
 
     pub(crate) fn from_fn(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> T) -> Self {
-        let mut data = Vec::with_capacity(rows * columns);
-        for column in 0..columns {
-            for row in 0..rows {
-                data.push(entry(row, column));
+        let data = Counted::new(rows * columns, || {
+            let mut data = Vec::with_capacity(rows * columns);
+            for column in 0..columns {
+                for row in 0..rows {
+                    data.push(entry(row, column));
+                }
             }
-        }
+            data
+        });
         Self { rows, columns, data }
     }
 

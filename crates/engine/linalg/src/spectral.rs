@@ -7,22 +7,27 @@ use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::linalg::svd::{ComputeSvdVectors, svd_scratch};
+use tandem_tensor::Charge;
 
 use crate::matrix::{Field, Matrix};
 
 /// The eigenvectors and the ascending eigenvalues of the Hermitian matrix that has `a`'s lower or upper triangle.
 pub(crate) fn eigh<T: Field>(a: &Matrix<T>, lower: bool) -> Option<(Matrix<T>, Vec<T>)> {
-    let (size, mut a) = (a.rows, Some(a.hermitian(lower)).filter(Matrix::is_finite)?);
-    let (unit, mut vectors, mut values) =
-        (a.normalise(), Matrix::identity(size, size), Matrix::filled(size, 1, T::zero()));
+    let size = a.rows;
+    let mut a = Some(a.hermitian(lower)).filter(Matrix::is_finite)?;
+    let unit = a.normalise();
+    let mut vectors = Matrix::identity(size, size);
+    let mut values = Matrix::filled(size, 1, T::zero());
     if size > 0 {
         let scratch = self_adjoint_evd_scratch::<T>(size, ComputeEigenvectors::Yes, Par::Seq, Default::default());
-        let (mut memory, diagonal) = (MemBuffer::new(scratch), DiagMut::from_slice_mut(&mut values.data));
+        let _charge = Charge::new(scratch.size_bytes());
+        let mut memory = MemBuffer::new(scratch);
+        let diagonal = DiagMut::from_slice_mut(&mut values.data);
         let stack = MemStack::new(&mut memory);
         self_adjoint_evd(a.view(), diagonal, Some(vectors.view_mut()), Par::Seq, stack, Default::default()).ok()?;
     }
     values.scale(unit);
-    Some((vectors, values.data))
+    Some((vectors, values.data.to_vec()))
 }
 
 /// Like [`eigh`], but a row with only its diagonal keeps its place, as in the TPU's Jacobi iteration. JAX pads blocks
@@ -58,12 +63,14 @@ pub(crate) fn svd<T: Field>(mut a: Matrix<T>, vectors: ComputeSvdVectors) -> Opt
     let (mut u, mut v, mut values) = (basis(rows), basis(columns), Matrix::filled(count, 1, T::zero()));
     let unit = a.is_finite().then(|| a.normalise())?;
     if count > 0 {
-        let mut memory =
-            MemBuffer::new(svd_scratch::<T>(rows, columns, vectors, vectors, Par::Seq, Default::default()));
-        let (diagonal, stack) = (DiagMut::from_slice_mut(&mut values.data), MemStack::new(&mut memory));
+        let scratch = svd_scratch::<T>(rows, columns, vectors, vectors, Par::Seq, Default::default());
+        let _charge = Charge::new(scratch.size_bytes());
+        let mut memory = MemBuffer::new(scratch);
+        let stack = MemStack::new(&mut memory);
+        let diagonal = DiagMut::from_slice_mut(&mut values.data);
         let (left, right) = (vectors != ComputeSvdVectors::No).then(|| (u.view_mut(), v.view_mut())).unzip();
         faer::linalg::svd::svd(a.view(), diagonal, left, right, Par::Seq, stack, Default::default()).ok()?;
     }
     values.scale(unit);
-    Some(Svd { values: values.data, u, v })
+    Some(Svd { values: values.data.to_vec(), u, v })
 }

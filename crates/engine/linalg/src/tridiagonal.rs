@@ -1,5 +1,7 @@
 //! Reducing a Hermitian matrix to three diagonals, and solving with three diagonals.
 
+use tandem_tensor::Charge;
+
 use crate::householder::hessenberg;
 use crate::matrix::{Field, Matrix, inverse, largest};
 
@@ -29,6 +31,7 @@ pub(crate) fn reduce<T: Field>(a: &mut Matrix<T>, lower: bool) -> [Vec<T>; 3] {
 /// With an `epsilon`, pivots that are that small beside the largest entry are raised, so that the solution is finite.
 pub(crate) fn solve<T: Field>([lower, diagonal, upper]: [&[T]; 3], b: &mut Matrix<T>, epsilon: Option<f64>) -> usize {
     let size = b.rows;
+    let _charge = Charge::of::<[T; 3]>(size);
     // Each row of U, from its diagonal on.
     let mut rows: Vec<[T; 3]> = Vec::with_capacity(size);
     let right_of = |row: usize| if row + 1 < size { upper[row] } else { T::zero() };

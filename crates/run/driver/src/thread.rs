@@ -85,7 +85,9 @@ impl DeviceThread {
         let wire = Wire { peer: Node::HOST, outgoing: to_host, incoming: from_host };
         let trips = Arc::new(AtomicU64::new(0));
         let shared_trips = trips.clone();
+        let meter = tandem_tensor::current_meter();
         let body = move || {
+            meter.into_iter().for_each(tandem_tensor::meter_this_thread);
             let Err(error) = drive(&mut machine, &wire, &shared_trips);
             machine.abort(&error);
             wire.flush(&mut machine);

@@ -2,6 +2,7 @@
 
 use tandem_ir::op::BatchNorm;
 use tandem_ir::{ElementType, Result, Tensor};
+use tandem_tensor::Counted;
 
 use super::elementwise::convert;
 use super::strided::count;
@@ -10,15 +11,15 @@ use crate::require;
 /// An operand, and how its elements belong to features.
 struct Batch<'a> {
     operand: &'a Tensor,
-    values: Vec<f64>,
+    values: Counted<f64>,
     features: usize,
     stride: usize,
     epsilon: f64,
 }
 
-fn widened(tensor: &Tensor, length: usize) -> Result<Vec<f64>> {
+fn widened(tensor: &Tensor, length: usize) -> Result<Counted<f64>> {
     require!(tensor.len() == length, "expected {length} elements, found shape {:?}", tensor.shape());
-    Ok(convert(tensor, ElementType::F64)?.values().to_vec())
+    Ok(Counted::copy_of(convert(tensor, ElementType::F64)?.values()))
 }
 
 impl<'a> Batch<'a> {
@@ -36,7 +37,7 @@ impl<'a> Batch<'a> {
     fn parameters<const N: usize>(&self, tensors: &[Tensor]) -> Result<[Vec<f64>; N]> {
         let mut parameters = [const { Vec::new() }; N];
         for (parameter, tensor) in parameters.iter_mut().zip(tensors) {
-            *parameter = widened(tensor, self.features)?;
+            *parameter = widened(tensor, self.features)?.to_vec();
         }
         Ok(parameters)
     }
@@ -52,7 +53,7 @@ impl<'a> Batch<'a> {
     }
 
     fn per_element(&self, value: &dyn Fn(usize, usize) -> f64) -> Result<Tensor> {
-        let values: Vec<f64> = (0..self.values.len()).map(|at| value(at, at / self.stride % self.features)).collect();
+        let values = Counted::collect((0..self.values.len()).map(|at| value(at, at / self.stride % self.features)));
         convert(&Tensor::new(self.operand.shape(), &values), self.operand.element())
     }
 

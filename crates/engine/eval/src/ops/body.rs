@@ -79,7 +79,7 @@ impl<'m> Body<'m> {
                 let numbers = first.iter().chain(second).zip(&self.elements);
                 let scalars = numbers.map(|(&number, &element)| tensor_of(element, &[], &[number]));
                 let results = run_to_end(self.module, plan, scalars.chain(captures.iter().cloned()).collect())?;
-                self.results.extend(results.iter().flat_map(load_all));
+                results.iter().for_each(|result| self.results.extend_from_slice(&load_all(result)));
             }
         }
         Ok(&self.results)

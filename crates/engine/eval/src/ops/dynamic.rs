@@ -8,7 +8,7 @@ use crate::require;
 
 pub(crate) fn sizes(tensor: &Tensor) -> Result<Shape> {
     require!(tensor.len() <= limits::RANK, "expected at most {} sizes, found {}", limits::RANK, tensor.len());
-    let sizes = integers(tensor);
+    let sizes = integers(tensor).to_vec();
     require!(sizes.iter().all(|&size| size >= 0), "expected sizes that are not negative, found {sizes:?}");
     Ok(sizes.iter().map(|&size| size as usize).collect())
 }
@@ -20,7 +20,11 @@ pub(crate) fn padding(tensor: &Tensor, rank: usize) -> Result<Vec<(i64, i64)>> {
 }
 
 pub(crate) fn pad(low: &Tensor, high: &Tensor, interior: &Tensor) -> Result<Pad> {
-    Ok(Pad { edge_padding_low: integers(low), edge_padding_high: integers(high), interior_padding: sizes(interior)? })
+    Ok(Pad {
+        edge_padding_low: integers(low).to_vec(),
+        edge_padding_high: integers(high).to_vec(),
+        interior_padding: sizes(interior)?,
+    })
 }
 
 pub(crate) fn slice(starts: &Tensor, limits: &Tensor, strides: &Tensor) -> Result<Slice> {

@@ -2,6 +2,7 @@
 
 use tandem_ir::op::CompareType;
 use tandem_ir::{Result, Shape, Tensor};
+use tandem_tensor::{Charge, Counted};
 
 use super::body::Body;
 use super::elementwise::require_one_shape;
@@ -30,7 +31,7 @@ pub(crate) fn top_k(operand: &Tensor, k: usize) -> Result<Vec<Tensor>> {
     let (shape, positions) = sorted_positions(operand.shape(), last, Some(k), &mut |a, b| {
         Ok(order(numbers[a], numbers[b]).is_some_and(|order| order.is_gt()))
     })?;
-    let indices: Vec<i32> = positions.iter().map(|position| (position % operand.shape()[last]) as i32).collect();
+    let indices = Counted::collect(positions.iter().map(|position| (position % operand.shape()[last]) as i32));
     Ok(vec![take(operand, &shape, &positions), Tensor::new(&shape, &indices)])
 }
 
@@ -40,14 +41,16 @@ fn sorted_positions(
     dimension: usize,
     keep: Option<usize>,
     precedes: &mut Precedes,
-) -> Result<(Shape, Vec<usize>)> {
+) -> Result<(Shape, Counted<usize>)> {
     require!(dimension < from.len(), "shape {from:?} has no dimension {dimension}");
     let (size, stride) = (from[dimension], strides(from)[dimension] as usize);
     let keep = keep.unwrap_or(size);
     require!(keep <= size, "cannot take the top {keep} of {size} elements");
     let mut shape = Shape::from_slice(from);
     shape[dimension] = keep;
-    let (mut positions, mut line, mut spare) = (vec![0; count(&shape)], Vec::new(), Vec::new());
+    let mut positions = Counted::filled(count(&shape), 0);
+    let _line_and_spare = Charge::of::<usize>(if positions.is_empty() { 0 } else { 2 * size });
+    let (mut line, mut spare) = (Vec::new(), Vec::new());
     for at in 0..positions.len() / keep.max(1) {
         let (outer, inner) = (at / stride * stride, at % stride);
         line.clear();
