@@ -13,7 +13,7 @@ use tandem_kernels::Kernel;
 use tandem_kernels::map::Formula;
 
 use crate::Options;
-use crate::graph::Ty;
+use crate::graph::{Special, Ty};
 use crate::native::NativeLoop;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,13 +76,32 @@ pub struct Call {
     pub kernel: Box<dyn Kernel>,
     pub operands: Vec<Operand>,
     pub nanoseconds: usize,
-    /// What the kernel computes, if it is small enough to become native code.
-    pub formula: Option<Formula>,
+    pub work: Work,
+}
+
+/// What a kernel was made from.
+pub enum Work {
+    Map {
+        formula: Formula,
+        /// Whether it is small enough to become native code.
+        is_native: bool,
+    },
+    Special(Special),
+}
+
+impl Call {
+    pub fn native_formula(&self) -> Option<&Formula> {
+        match &self.work {
+            Work::Map { formula, is_native: true } => Some(formula),
+            Work::Map { .. } | Work::Special(_) => None,
+        }
+    }
 }
 
 /// A value that leaves the frame as a tensor, or enters it as one.
 #[derive(Clone, Debug)]
 pub struct Port {
+    pub cell: CellId,
     pub ty: Ty,
     pub shape: Shape,
     pub bytes: usize,
@@ -169,8 +188,7 @@ pub struct Loop {
     pub depth: usize,
     /// Whether anything in it can ask which trip it is on.
     pub is_counted: bool,
-    /// The trips after which it turns native.
-    pub patience: u64,
+    pub trips_until_native: u64,
     pub native: OnceLock<NativeLoop>,
 }
 

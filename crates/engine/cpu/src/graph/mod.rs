@@ -179,7 +179,20 @@ impl Graph {
         match &self[node].op {
             &Op::Loop { condition, body } => [condition, body].into(),
             Op::Branch(blocks) => blocks[..].into(),
-            _ => SmallVec::new(),
+            Op::Parameter
+            | Op::Result
+            | Op::Scalar(_)
+            | Op::Table(_)
+            | Op::View(_)
+            | Op::Index
+            | Op::Apply(_)
+            | Op::Reduce(_)
+            | Op::Write(_)
+            | Op::Special(_)
+            | Op::Evaluate(_)
+            | Op::Request(_)
+            | Op::Retype(..)
+            | Op::Tick(_) => SmallVec::new(),
         }
     }
 

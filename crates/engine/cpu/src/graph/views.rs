@@ -66,14 +66,13 @@ impl Graph {
     fn window(&mut self, view: &Strided) -> (Window, Option<NodeId>) {
         let known = view.shift.and_then(|shift| self.known_bits(shift));
         let offset = view.offset + known.map_or(0, |bits| bits as i64 as isize);
-        (
-            Window { offset, layout: view.layout() },
-            view.shift.filter(|_| known.is_none()).map(|shift| self.whole(shift)),
-        )
+        let shift = view.shift.filter(|_| known.is_none()).map(|shift| self.whole(shift));
+        (Window { offset, layout: view.layout() }, shift)
     }
 
     pub fn view(&mut self, view: &Strided) -> NodeId {
-        let ((window, shift), source) = (self.window(view), view.source);
+        let source = view.source;
+        let (window, shift) = self.window(view);
         let ty = Ty { element: self.element(source), count: window.layout.count() };
         if window.layout.is_dense() && ty.count == self.count(source) {
             return source;
@@ -141,11 +140,13 @@ impl Graph {
 
     /// `background`, of shape `dims`, with `value` in a box that has a start, a size and a step in each dimension.
     pub fn overlay(&mut self, background: NodeId, dims: &[usize], value: NodeId, extents: &[[usize; 3]]) -> NodeId {
-        let (count, mut place) = (self.count(background), Strided::dense(background, dims));
+        let count = self.count(background);
+        let mut place = Strided::dense(background, dims);
         let mut result = None;
         // A large box is not worth writing twice, so only the slabs around it are copied.
         if extents.iter().all(|&[_, _, step]| step == 1) && 2 * self.count(value) > count {
-            let (mut from, mut to) = (self.strided(background, dims), place.clone());
+            let mut from = self.strided(background, dims);
+            let mut to = place.clone();
             for (dimension, &[start, size, _]) in extents.iter().enumerate() {
                 for (first, length) in [(0, start), (start + size, dims[dimension] - start - size)] {
                     if length > 0 {
@@ -153,7 +154,8 @@ impl Graph {
                         result = Some(self.write(result, count, &to.clone().sliced(dimension, first, length, 1), slab));
                     }
                 }
-                (from, to) = (from.sliced(dimension, start, size, 1), to.sliced(dimension, start, size, 1));
+                from = from.sliced(dimension, start, size, 1);
+                to = to.sliced(dimension, start, size, 1);
             }
         } else {
             result = Some(background);

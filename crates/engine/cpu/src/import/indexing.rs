@@ -1,9 +1,9 @@
 //! `gather` and `scatter`: the indices become flat offsets, and a kernel moves a window at each.
 
-use tandem_ir::ElementType::{Bool, I64};
+use tandem_ir::ElementType::{Bool, I64, U64};
 use tandem_ir::op::{Gather, Scatter};
 use tandem_ir::{Op, RegionId, ValueId};
-use tandem_kernels::elementwise::Primitive::{And, LessOrEqual, Select};
+use tandem_kernels::elementwise::Primitive::{And, LessOrEqual, Minimum, Select};
 use tandem_kernels::{Axis, Layout};
 
 use super::reduce::Combiner;
@@ -49,8 +49,10 @@ impl Importer<'_> {
         // The kernel reads all over the source, so it gets the whole of it.
         let moved = self.graph.offset(window.offset);
         let offsets = window.shift.into_iter().chain([moved]).fold(offsets, |sum, shift| self.advanced(sum, shift, 1));
-        let (offsets, layout) = (self.graph.consecutive(offsets), window.layout());
-        let (element, total) = (self.graph.element(window.source), self.graph.count(offsets) * layout.count());
+        let offsets = self.graph.consecutive(offsets);
+        let layout = window.layout();
+        let element = self.graph.element(window.source);
+        let total = self.graph.count(offsets) * layout.count();
         self.graph.special(Special::Take(layout), &[window.source, offsets], element, total)
     }
 
@@ -62,7 +64,8 @@ impl Importer<'_> {
             operand_batching: &gather.operand_batching_dims,
             indices_batching: &gather.start_indices_batching_dims,
         });
-        let (operand, mut offsets) = (self.strided(op.operands[0]), self.graph.offset(0));
+        let operand = self.strided(op.operands[0]);
+        let mut offsets = self.graph.offset(0);
         for (dimension, start) in starts {
             let axis = operand.axes[dimension];
             let start = self.clamped(start, axis.size - gather.slice_sizes[dimension].max(1))?;
@@ -99,12 +102,19 @@ impl Importer<'_> {
             let dropped = scatter.inserted_window_dims.contains(&at) || scatter.input_batching_dims.contains(&at);
             axis.size = if dropped { 1 } else { sizes.next()? };
         }
-        let (mut offsets, mut inside) = (self.graph.offset(0), self.graph.scalar(Bool, 1));
+        let mut offsets = self.graph.offset(0);
+        let mut inside = self.graph.scalar(Bool, 1);
         for (dimension, start) in starts {
-            let (start, axis) = (self.index(start)?, window.axes[dimension]);
-            let unsigned = self.graph.bitcast(start, tandem_ir::ElementType::U64);
-            let fits = self.graph.with_bits(LessOrEqual, unsigned, dims[dimension].checked_sub(axis.size)? as u128);
+            let axis = window.axes[dimension];
+            let limit = dims[dimension].checked_sub(axis.size)? as u128;
+            // Taken as unsigned, a negative start is past the limit too.
+            let start = self.index(start)?;
+            let start = self.graph.bitcast(start, U64);
+            let fits = self.graph.with_bits(LessOrEqual, start, limit);
             inside = self.graph.apply(And, &[inside, fits]);
+            // This changes no offset that is used. It lets the verifier see that they all lie inside.
+            let start = self.graph.with_bits(Minimum, start, limit);
+            let start = self.graph.bitcast(start, I64);
             offsets = self.advanced(offsets, start, axis.stride);
         }
 
@@ -121,7 +131,8 @@ impl Importer<'_> {
         }
         let skipped = self.graph.offset(-1);
         let offsets = self.graph.apply(Select, &[inside, offsets, skipped]);
-        let (offsets, layout) = (self.graph.splat(offsets, count(&batch)), window.layout());
+        let offsets = self.graph.splat(offsets, count(&batch));
+        let layout = window.layout();
         (0..bases.len())
             .map(|at| self.put(self.combiner(body, at)?, bases[at], offsets, &layout, updates[at]))
             .collect()

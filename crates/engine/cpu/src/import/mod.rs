@@ -208,11 +208,14 @@ impl<'m> Importer<'m> {
     fn fast(&mut self, id: OpId) -> Option<Vec<NodeId>> {
         use OpKind as K;
         let op = &self.module[id];
-        let has_effect = matches!(op.kind, K::Native(_) | K::CustomCall(_) | K::Rng(_));
-        if has_effect || op.operands.iter().chain(&op.results).any(|&value| self.ty(value) == Ty::BOXED) {
+        if op.operands.iter().chain(&op.results).any(|&value| self.ty(value) == Ty::BOXED) {
             return None;
         }
         if op.results.iter().all(|&result| self.ty(result).count == 0) {
+            // The op has nothing to compute, but it may have something to do.
+            if self.module.traits(id).has_effect || matches!(op.kind, K::Native(_) | K::CustomCall(_) | K::Rng(_)) {
+                return None;
+            }
             return Some(op.results.iter().map(|&result| self.empty(self.ty(result).element)).collect());
         }
         let takes_empty =
@@ -233,7 +236,27 @@ impl<'m> Importer<'m> {
             K::DotGeneral(dot) => self.dot_general(op, dot, false),
             K::Transpose { permutation } => self.transposed_product(id, permutation).or_else(|| self.movement(op)),
             K::Convolution(convolution) => self.convolution(op, convolution),
-            _ => self.elementwise(op).or_else(|| self.movement(op)),
+            K::Constant(_)
+            | K::Unary(_)
+            | K::Binary(_)
+            | K::Compare(..)
+            | K::Select
+            | K::Clamp
+            | K::Convert
+            | K::ReducePrecision { .. } => self.elementwise(op),
+            K::BitcastConvert => self.elementwise(op).or_else(|| self.movement(op)),
+            K::Iota { .. }
+            | K::BroadcastInDim { .. }
+            | K::Reshape
+            | K::Reverse { .. }
+            | K::Slice(_)
+            | K::Concatenate { .. }
+            | K::Pad(_)
+            | K::DynamicSlice { .. }
+            | K::DynamicUpdateSlice
+            | K::GetDimensionSize { .. } => self.movement(op),
+            // The evaluator knows every op, so this is right for a new one too.
+            _ => None,
         };
         Some(vec![single?])
     }

@@ -32,8 +32,8 @@ impl Importer<'_> {
             OpKind::Pad(pad) => return Some(self.pad(x, self.dims(operand), self.values[op.operands[1]], pad, dims)),
             OpKind::DynamicUpdateSlice => return self.dynamic_update_slice(operand, op.operands[1], &op.operands[2..]),
             OpKind::BroadcastInDim { dimensions } => {
-                let (view, mut axes) =
-                    (self.strided(operand), Vec::from_iter(dims.iter().map(|&size| Axis { size, stride: 0 })));
+                let view = self.strided(operand);
+                let mut axes = Vec::from_iter(dims.iter().map(|&size| Axis { size, stride: 0 }));
                 for (axis, &to) in view.axes.iter().zip(dimensions.iter()).filter(|(axis, _)| axis.size > 1) {
                     axes[to] = *axis;
                 }
@@ -90,8 +90,10 @@ impl Importer<'_> {
     }
 
     fn dynamic_update_slice(&mut self, operand: ValueId, update: ValueId, starts: &[ValueId]) -> Option<NodeId> {
-        let (base, value, dims, sizes) =
-            (self.values[operand], self.values[update], self.dims(operand), self.dims(update));
+        let base = self.values[operand];
+        let value = self.values[update];
+        let dims = self.dims(operand);
+        let sizes = self.dims(update);
         if sizes.contains(&0) {
             return Some(base);
         }
@@ -129,9 +131,11 @@ impl Importer<'_> {
         let (mut kept, mut extents) = (self.graph.strided(x, from), Vec::new());
         for at in 0..from.len() {
             // Element i goes to low + i * step, if that is inside.
-            let (low, step) = (i128::from(pad.edge_padding_low[at]), pad.interior_padding[at] as i128 + 1);
+            let low = i128::from(pad.edge_padding_low[at]);
+            let step = pad.interior_padding[at] as i128 + 1;
             let first_at = |place: i128| (place - low + step - 1).div_euclid(step).clamp(0, from[at] as i128);
-            let (first, end) = (first_at(0), first_at(to[at] as i128));
+            let first = first_at(0);
+            let end = first_at(to[at] as i128);
             if first >= end {
                 return background;
             }

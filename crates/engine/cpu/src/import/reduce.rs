@@ -59,7 +59,9 @@ impl Importer<'_> {
     }
 
     pub(super) fn reduce(&mut self, op: &Op, dimensions: &[usize]) -> Option<Vec<NodeId>> {
-        let ((mut inputs, starts), body, dims) = (self.promoted(op)?, op.regions[0], self.dims(op.operands[0]));
+        let (mut inputs, starts) = self.promoted(op)?;
+        let body = op.regions[0];
+        let dims = self.dims(op.operands[0]);
         let results = self.ty(op.results[0]).count;
         if dims.contains(&0) {
             return Some(starts.iter().map(|&start| self.graph.splat(start, results)).collect());
@@ -116,17 +118,21 @@ impl Importer<'_> {
         if !plain || indices != self.graph.iota(index, dims, dimension) || self.graph.known_bits(starts[1]) != Some(0) {
             return None;
         }
-        let (extreme, x, start) = (self.extreme_of(op.regions[0], types)?, self.widened(x)?, self.widened(starts[0])?);
-        (self.graph.known_bits(start)? == elementwise::identity(extreme, element).into()).then_some(())?;
-        let (shape, graph) =
-            ([count(&dims[..dimension]), dims[dimension], count(&dims[dimension + 1..])], &mut self.graph);
+        let extreme = self.extreme_of(op.regions[0], types)?;
+        let x = self.widened(x)?;
+        let start = self.widened(starts[0])?;
+        if self.graph.known_bits(start)? != elementwise::identity(extreme, element).into() {
+            return None;
+        }
+        let shape = [count(&dims[..dimension]), dims[dimension], count(&dims[dimension + 1..])];
+        let graph = &mut self.graph;
         let best = graph.reduce(extreme, x, start, shape);
         let mut spread = graph.strided(best, &[shape[0], 1, shape[2]]);
         spread.axes[1].size = shape[1];
         let spread = graph.view(&spread);
         let tests = [graph.apply(Equal, &[x, spread]), graph.apply(NotEqual, &[x, x])];
-        let (has_it, nowhere) =
-            (graph.apply(Or, &tests), graph.scalar(index, elementwise::identity(Minimum, index).into()));
+        let has_it = graph.apply(Or, &tests);
+        let nowhere = graph.scalar(index, elementwise::identity(Minimum, index).into());
         let places = graph.apply(Select, &[has_it, indices, nowhere]);
         let first = graph.reduce(Minimum, places, nowhere, shape);
         Some(vec![self.convert(best, types[0].element)?, first])
@@ -150,13 +156,17 @@ impl Importer<'_> {
         let (mut x, start) = (self.widened(x)?, self.widened(start)?);
         let identity =
             self.graph.scalar(self.graph.element(x), elementwise::identity(op, self.graph.element(x)).into());
-        let (mut runs, mut outer, mut length) = (Vec::new(), 1, 1);
+        // Each run is the number of kept elements before it, and its own length.
+        let mut runs = Vec::new();
+        let mut outer = 1;
+        let mut length = 1;
         for (at, &size) in dims.iter().enumerate().filter(|(_, size)| **size > 1) {
             if reduced.contains(&at) {
                 length *= size;
             } else {
                 runs.extend((length > 1).then_some((outer, length)));
-                (outer, length) = (outer * size, 1);
+                outer *= size;
+                length = 1;
             }
         }
         runs.extend((length > 1 || runs.is_empty()).then_some((outer, length)));

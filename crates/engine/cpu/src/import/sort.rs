@@ -16,7 +16,9 @@ fn comparisons(graph: &Graph, node: NodeId) -> Option<Vec<[NodeId; 2]>> {
     }
     let [less, tie] = sides(node, Or)?;
     let ([a, b], [equal, rest]) = (sides(less, Less)?, sides(tie, And)?);
-    [[a, b], [b, a]].contains(&sides(equal, Equal)?).then_some(())?;
+    if ![[a, b], [b, a]].contains(&sides(equal, Equal)?) {
+        return None;
+    }
     Some([vec![[a, b]], comparisons(graph, rest)?].concat())
 }
 

@@ -142,6 +142,8 @@ impl Importer<'_> {
         let (source, start) =
             (self.convert(self.values[op.operands[1]], element)?, self.convert(self.values[op.operands[2]], element)?);
         let base = self.graph.splat(start, count(dims));
+        // This changes no place. It lets the verifier see that they all lie inside.
+        let place = self.graph.with_bits(Minimum, place, count(dims) as u128 - 1);
         self.put(self.combiner(op.regions[1], 0)?, base, place, &Layout::dense(1), source)
     }
 }

@@ -40,12 +40,14 @@ impl<'p> Cells<'p> {
         members: &[usize],
         [arena, slots]: [Value; 2],
     ) -> Self {
-        let (mut targets, mut indexed) = (Vec::new(), FxHashSet::default());
+        let mut targets = Vec::new();
+        // A shift picks elements at run time, which registers do not allow.
+        let mut indexed = FxHashSet::default();
         for &at in members {
             match &program.code[at] {
                 Instruction::Copy { cells, .. } => targets.push(cells[1]),
                 Instruction::Run(call) => {
-                    let formula = call.formula.as_ref().expect("a member has a formula");
+                    let formula = call.native_formula().expect("a member has a formula");
                     let outputs = formula.stores.len() + usize::from(formula.reduction.is_some());
                     targets.extend(call.operands.iter().rev().take(outputs).map(|operand| operand.cell));
                     indexed.extend(
@@ -85,7 +87,8 @@ impl<'p> Cells<'p> {
         let mut chunks = Vec::new();
         for (&id, variables) in &self.registers {
             let cell = &self.program.cells[id];
-            if let (Place::Arena(at), true) = (cell.place, cell.life.start < position && position < cell.life.end) {
+            let is_live = cell.life.start < position && position < cell.life.end;
+            if is_live && let Place::Arena(at) = cell.place {
                 let ty = chunk_type(cell.ty.element, cell.ty.count);
                 chunks.extend(
                     variables.iter().zip((at as isize..).step_by(ty.bytes() as usize)).map(|(&x, at)| (x, ty, at)),
@@ -98,7 +101,8 @@ impl<'p> Cells<'p> {
     /// Leaves the arena as the instruction at `position` expects it.
     pub fn spill(&self, writer: &mut Writer, position: usize) {
         for (variable, _, at) in self.live_chunks(position) {
-            let (value, (address, at)) = (writer.builder.use_var(variable), writer.address(self.arena, at));
+            let value = writer.builder.use_var(variable);
+            let (address, at) = writer.address(self.arena, at);
             writer.builder.ins().store(ACCESS, value, address, at);
         }
     }
@@ -150,7 +154,8 @@ impl<'p> Cells<'p> {
     }
 
     fn in_registers(&self, writer: &mut Writer, id: CellId) -> Option<Lanes> {
-        let (variables, count) = (self.registers.get(&id)?, self.program.cells[id].ty.count);
+        let variables = self.registers.get(&id)?;
+        let count = self.program.cells[id].ty.count;
         let chunk = |&variable| {
             let value = writer.builder.use_var(variable);
             writer.unpack(value, writer.type_of(value).lane_count() as usize)
@@ -159,14 +164,19 @@ impl<'p> Cells<'p> {
     }
 
     pub fn read(&mut self, writer: &mut Writer, operand: &Operand, layout: &Layout) -> Lanes {
-        let (cell, offsets) = (&self.program.cells[operand.cell], offsets(layout));
+        let cell = &self.program.cells[operand.cell];
+        let offsets = offsets(layout);
         let size = cell.ty.element.size() as isize;
         if let Some(lanes) = self.in_registers(writer, operand.cell) {
             return offsets.iter().map(|offset| lanes[(operand.offset / size + offset) as usize]).collect();
         }
-        if let (true, Place::Arena(at), None) = (cell.is_constant, cell.place, operand.shift) {
+        if cell.is_constant
+            && operand.shift.is_none()
+            && let Place::Arena(at) = cell.place
+        {
             let constants = &self.program.arena_constants;
-            let bytes = &constants[constants.partition_point(|constant| constant.0 < at)].1;
+            // The last one at this place, since an empty constant takes no room.
+            let bytes = &constants[constants.partition_point(|constant| constant.0 <= at) - 1].1;
             let element = |offset: &isize| &bytes[(operand.offset + offset * size) as usize..][..size as usize];
             return offsets
                 .iter()
@@ -178,7 +188,8 @@ impl<'p> Cells<'p> {
     }
 
     pub fn write(&mut self, writer: &mut Writer, operand: &Operand, layout: &Layout, lanes: &[Lane], position: usize) {
-        let (cell, offsets) = (&self.program.cells[operand.cell], offsets(layout));
+        let cell = &self.program.cells[operand.cell];
+        let offsets = offsets(layout);
         if !self.registers.contains_key(&operand.cell) {
             let address = self.address(writer, operand);
             return writer.store(cell.ty.element, address, &offsets, lanes);
@@ -192,14 +203,18 @@ impl<'p> Cells<'p> {
     }
 
     pub fn copy(&mut self, writer: &mut Writer, [source, target]: [CellId; 2], position: usize) {
-        let ((from, layout), (to, _)) = (self.whole(source), self.whole(target));
+        let (from, layout) = self.whole(source);
+        let (to, _) = self.whole(target);
         let ty = self.program.cells[source].ty;
         if ty.count <= MAX_COUNT && ty.element.size() <= 8 {
             let lanes = self.read(writer, &from, &layout);
             return self.write(writer, &to, &layout, &lanes, position);
         }
-        let (words, word) = (offsets(&Layout::dense(ty.bytes().div_ceil(4))), tandem_ir::ElementType::U32);
-        let (from, to) = (self.address(writer, &from), self.address(writer, &to));
+        // The arena has room for whole vectors, and so for whole words.
+        let word = tandem_ir::ElementType::U32;
+        let words = offsets(&Layout::dense(ty.bytes().div_ceil(word.size())));
+        let from = self.address(writer, &from);
+        let to = self.address(writer, &to);
         let lanes = writer.load(word, from, &words);
         writer.store(word, to, &words, &lanes);
     }

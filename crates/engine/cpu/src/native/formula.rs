@@ -38,7 +38,7 @@ impl Formulas {
     }
 
     pub fn translate(&mut self, writer: &mut Writer, cells: &mut Cells, call: &Call, position: usize) {
-        let formula = call.formula.as_ref().expect("a member has a formula");
+        let formula = call.native_formula().expect("a member has a formula");
         let mut values: Vec<Lanes> = Vec::with_capacity(formula.terms.len());
         for term in &formula.terms {
             values.push(match &term.source {
@@ -99,6 +99,24 @@ impl Formulas {
         address
     }
 
+    /// Leaves an operation to the kernels' [`Function`](tandem_kernels::elementwise::Function) for it.
+    fn call_kernel(&mut self, writer: &mut Writer, operation: Operation, inputs: &[(ElementType, &[Lane])]) -> Lanes {
+        let Operation { op, input, output, .. } = operation;
+        let function = op.function(input, output, self.isa).expect("the importer checked");
+        let count = inputs[0].1.len();
+        let length = writer.constant(types::I64, count as u64);
+        let out = self.pass(writer, 0, output, &[]);
+        // The function ignores the operands that its primitive does not have.
+        let mut operands = [out; 3];
+        for (at, &(element, lanes)) in inputs.iter().enumerate() {
+            operands[at] = self.pass(writer, 1 + at, element, lanes);
+        }
+        let [a, b, c] = operands;
+        let none_repeats = writer.constant(types::I64, 0);
+        call(writer, function as usize, &[length, out, a, b, c, none_repeats]);
+        writer.load(output, (out, 0), &Vec::from_iter(0..count as isize))
+    }
+
     fn apply(
         &mut self,
         writer: &mut Writer,
@@ -106,7 +124,8 @@ impl Formulas {
         inputs: &[(ElementType, &[Lane])],
         output: ElementType,
     ) -> Lanes {
-        let ((input, first), (_, last)) = (inputs[usize::from(op == Select)], inputs[inputs.len() - 1]);
+        let (input, first) = inputs[usize::from(op == Select)];
+        let (_, last) = inputs[inputs.len() - 1];
         if op == Copy {
             let is_mask = |lane| matches!(lane, Lane::Mask(..)) && output != Bool;
             return first
@@ -118,17 +137,10 @@ impl Formulas {
             Lane::Constant(bits) if last.iter().all(|&lane| lane == last[0]) => Some(bits),
             _ => None,
         };
-        let (operation, count) = (Operation { op, input, output, known }, first.len());
+        let operation = Operation { op, input, output, known };
+        let count = first.len();
         let Some(ty) = operation.chunk_type(writer, first) else {
-            let function = op.function(input, output, self.isa).expect("the importer checked");
-            let mut arguments = vec![writer.constant(types::I64, count as u64), self.pass(writer, 0, output, &[])];
-            arguments.extend(
-                inputs.iter().zip(1..).map(|(&(element, lanes), area)| self.pass(writer, area, element, lanes)),
-            );
-            arguments.resize(5, arguments[1]);
-            arguments.push(writer.constant(types::I64, 0));
-            call(writer, function as usize, &arguments);
-            return writer.load(output, (arguments[1], 0), &Vec::from_iter(0..count as isize));
+            return self.call_kernel(writer, operation, inputs);
         };
         let mut results = Lanes::with_capacity(count);
         while results.len() < count {
@@ -152,8 +164,8 @@ impl Formulas {
 fn call(writer: &mut Writer, function: usize, arguments: &[Value]) {
     let mut signature = Signature::new(writer.builder.func.signature.call_conv);
     signature.params = vec![AbiParam::new(types::I64); arguments.len()];
-    let (signature, address) =
-        (writer.builder.import_signature(signature), writer.constant(types::I64, function as u64));
+    let signature = writer.builder.import_signature(signature);
+    let address = writer.constant(types::I64, function as u64);
     writer.builder.ins().call_indirect(signature, address, arguments);
 }
 
@@ -173,7 +185,8 @@ fn choose(writer: &mut Writer, condition: Value, a: Value, b: Value) -> Value {
 impl Operation {
     /// The type to work in, unless the kernel's function must be called.
     fn chunk_type(self, writer: &Writer, lanes: &[Lane]) -> Option<Type> {
-        let (chunk, scalar) = (chunk_type(self.input, lanes.len()), scalar_type(self.input));
+        let chunk = chunk_type(self.input, lanes.len());
+        let scalar = scalar_type(self.input);
         let is_whole = |element: ElementType| element.is_integer() || element == Bool || has_vectors(element);
         Some(match (self.op, self.input.class(), lanes[0]) {
             (And | Or | Xor, _, Lane::Mask(mask, _)) if lanes.len() > 1 => writer.type_of(mask),
@@ -204,7 +217,8 @@ impl Operation {
 
     fn convert(self, writer: &mut Writer, x: Value) -> Value {
         let to = scalar_type(self.output).by(writer.type_of(x).lane_count()).expect("as many lanes");
-        let (ins, widens) = (writer.builder.ins(), self.output.size() > self.input.size());
+        let widens = self.output.size() > self.input.size();
+        let ins = writer.builder.ins();
         match (self.input.class(), self.output.class()) {
             (Float, Float) if widens => ins.fpromote(to, x),
             (Float, Float) => ins.fdemote(to, x),
@@ -236,23 +250,26 @@ impl Operation {
             Less => ins.fcmp(FloatCC::LessThan, a, b),
             LessOrEqual => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
             RoundToBf16 => round_to_bf16(writer, a),
-            _ => {
+            Maximum | Minimum => {
                 let [x, y] = [(a, b), (b, a)].map(|(own, other)| {
                     let (low, high) = if self.op == Maximum { (other, own) } else { (own, other) };
                     let wins = writer.builder.ins().fcmp(FloatCC::LessThan, low, high);
                     choose(writer, wins, own, other)
                 });
                 let nan = if self.input == F32 { f32::NAN.to_bits().into() } else { f64::NAN.to_bits() };
-                let (nan, builder) = (writer.constant(writer.type_of(a), nan), &mut writer.builder);
+                let nan = writer.constant(writer.type_of(a), nan);
+                let builder = &mut writer.builder;
                 let usual = if self.op == Maximum { builder.ins().band(x, y) } else { builder.ins().bor(x, y) };
                 let unordered = builder.ins().fcmp(FloatCC::Unordered, a, b);
                 choose(writer, unordered, nan, usual)
             }
+            op => unreachable!("{op:?} of floats is left to the kernels"),
         }
     }
 
     fn integer(self, writer: &mut Writer, a: Value, b: Value) -> Value {
-        let (signed, is_scalar) = (self.input.class() == Signed, !writer.type_of(a).is_vector());
+        let signed = self.input.class() == Signed;
+        let is_scalar = !writer.type_of(a).is_vector();
         let ins = writer.builder.ins();
         match self.op {
             Add => ins.iadd(a, b),
@@ -279,13 +296,15 @@ impl Operation {
                 ins.icmp(if signed { IntCC::SignedLessThanOrEqual } else { IntCC::UnsignedLessThanOrEqual }, a, b)
             }
             Divide | Remainder => self.divide(writer, a, b),
-            _ => self.shift(writer, a, b),
+            ShiftLeft | ShiftRightLogical | ShiftRightArithmetic | RotateLeft => self.shift(writer, a, b),
+            op => unreachable!("{op:?} of integers is left to the kernels"),
         }
     }
 
     /// The instruction traps on 0, and when signed on -1, so those divisors are replaced and the result mended.
     fn divide(self, writer: &mut Writer, a: Value, b: Value) -> Value {
-        let (ty, signed) = (writer.type_of(a), self.input.class() == Signed);
+        let ty = writer.type_of(a);
+        let signed = self.input.class() == Signed;
         let [zero, one, all_ones] = [0, 1, u64::MAX].map(|bits| writer.constant(ty, bits));
         let builder = &mut writer.builder;
         let by_zero = builder.ins().icmp(IntCC::Equal, b, zero);
@@ -312,8 +331,10 @@ impl Operation {
 
     /// The instructions take the amount modulo the width, where the op shifts everything out.
     fn shift(self, writer: &mut Writer, a: Value, b: Value) -> Value {
-        let (ty, width) = (writer.type_of(a), u64::from(self.input.bits()));
-        let (zero, last) = (writer.constant(ty, 0), writer.constant(ty.lane_type(), width - 1));
+        let ty = writer.type_of(a);
+        let width = u64::from(self.input.bits());
+        let zero = writer.constant(ty, 0);
+        let last = writer.constant(ty.lane_type(), width - 1);
         let amount = match self.known {
             Some(bits) if self.op == RotateLeft => writer.constant(ty.lane_type(), bits % width),
             Some(bits) if bits >= width && self.op != ShiftRightArithmetic => return zero,
@@ -330,7 +351,8 @@ impl Operation {
             _ => {
                 // Joined by xor, since Cranelift would turn an or back into a rotation that it has no code for.
                 let left = self.known.unwrap_or(0) % width;
-                let (high, low) = (builder.ins().ishl(a, amount), builder.ins().ushr_imm_u(a, (width - left) as i64));
+                let high = builder.ins().ishl(a, amount);
+                let low = builder.ins().ushr_imm_u(a, (width - left) as i64);
                 return if left == 0 { a } else { builder.ins().bxor(high, low) };
             }
         };
@@ -345,10 +367,13 @@ impl Operation {
 fn round_to_bf16(writer: &mut Writer, x: Value) -> Value {
     let ty = writer.type_of(x);
     let [one, half, quiet, high] = [1, 0x7fff, 0x0040_0000, 0xffff_0000].map(|bits| writer.constant(ty.as_int(), bits));
-    let (bits, builder) = (writer.cast(ty.as_int(), x), &mut writer.builder);
+    let bits = writer.cast(ty.as_int(), x);
+    let builder = &mut writer.builder;
     let kept = builder.ins().ushr_imm_u(bits, 16);
-    let (odd, nudged) = (builder.ins().band(kept, one), builder.ins().iadd(bits, half));
-    let (rounded, nan) = (builder.ins().iadd(nudged, odd), builder.ins().bor(bits, quiet));
+    let odd = builder.ins().band(kept, one);
+    let nudged = builder.ins().iadd(bits, half);
+    let rounded = builder.ins().iadd(nudged, odd);
+    let nan = builder.ins().bor(bits, quiet);
     let is_nan = builder.ins().fcmp(FloatCC::Unordered, x, x);
     let chosen = choose(writer, is_nan, nan, rounded);
     writer.builder.ins().band(chosen, high)

@@ -101,7 +101,9 @@ impl Writer<'_> {
             return self.vector_constant(ty, &bits);
         }
         // Up to two vectors give their lanes in one shuffle, and the others are put in one by one.
-        let (mut sources, mut picks, mut missing) = (Vec::new(), Vec::from_iter(0..width), Vec::new());
+        let mut sources = Vec::new();
+        let mut picks = Vec::from_iter(0..width);
+        let mut missing = Vec::new();
         for (at, &lane) in lanes.iter().enumerate() {
             match lane {
                 Lane::Vector(vector, index) if sources.contains(&vector) || sources.len() < 2 => {
@@ -134,14 +136,17 @@ impl Writer<'_> {
             && sources[0] != sources[1]
             && (a / 4 != b / 4 || c / 4 != d / 4 || a >= 4 || c < 4)
         {
-            let mut half = |x: usize, y: usize| match x / 4 == y / 4 {
-                true => (sources[x / 4], x % 4, y % 4),
-                false => {
-                    (self.shuffle(ty, [sources[x / 4], sources[y / 4]], &[x % 4, x % 4, y % 4 + 4, y % 4 + 4]), 0, 2)
+            // A vector that has two of the picks, and where they are in it.
+            let mut together = |x: usize, y: usize| {
+                if x / 4 == y / 4 {
+                    return (sources[x / 4], [x % 4, y % 4]);
                 }
+                let halves = [x % 4, x % 4, y % 4 + 4, y % 4 + 4];
+                (self.shuffle(ty, [sources[x / 4], sources[y / 4]], &halves), [0, 2])
             };
-            let (low, high) = (half(a, b), half(c, d));
-            return self.shuffle(ty, [low.0, high.0], &[low.1, low.2, high.1 + 4, high.2 + 4]);
+            let (low, [a, b]) = together(a, b);
+            let (high, [c, d]) = together(c, d);
+            return self.shuffle(ty, [low, high], &[a, b, c + 4, d + 4]);
         }
         let size = ty.lane_type().bytes() as usize;
         let mask: Vec<u8> =

@@ -79,7 +79,7 @@ pub fn accepts(formula: &Formula) -> bool {
 fn instruction_size(instruction: &Instruction) -> Option<usize> {
     use Instruction::*;
     match instruction {
-        Run(call) => call.formula.as_ref().map(size),
+        Run(call) => call.native_formula().map(size),
         Copy { bytes, .. } => Some(bytes.div_ceil(16)),
         Own { .. } | Move { .. } | Jump(_) | JumpUnless { .. } | Switch { .. } | Enter { .. } | Repeat(_) | Tick(_) => {
             Some(1)
@@ -89,21 +89,27 @@ fn instruction_size(instruction: &Instruction) -> Option<usize> {
 }
 
 /// The trips after which a loop has lost as much time without native code as compiling it takes.
-pub fn patience(code: &[Instruction], policy: Native) -> u64 {
+pub fn trips_until_native(code: &[Instruction], policy: Native) -> u64 {
     const START_NANOSECONDS: usize = 150_000;
     const OPERATION_NANOSECONDS: usize = 6_000;
-    let (mut cost, mut saved, mut rest) = (START_NANOSECONDS, 0, 0);
+    let mut cost = START_NANOSECONDS;
+    // Of one trip: the nanoseconds that native code takes over, and those that it leaves.
+    let mut saved = 0;
+    let mut rest = 0;
     for instruction in code {
         let time = if let Instruction::Run(call) = instruction { call.nanoseconds + 10 } else { 3 };
         match instruction_size(instruction) {
-            Some(size) => (cost, saved) = (cost + size * OPERATION_NANOSECONDS, saved + time),
+            Some(size) => {
+                cost += size * OPERATION_NANOSECONDS;
+                saved += time;
+            }
             None => rest += time,
         }
     }
     match policy {
         Native::Always => 1,
         Native::WhenHot if saved * 30 > rest => (cost / saved) as u64,
-        _ => u64::MAX,
+        Native::WhenHot | Native::Never => u64::MAX,
     }
 }
 
@@ -113,7 +119,8 @@ pub fn compile(program: &Program, own: &Loop) -> NativeLoop {
     if let Some(mut code) = new_module() {
         let units = define_units(&mut code, program, own);
         debug_assert!(units.is_some(), "Cranelift refused a loop");
-        (native.units, native.code) = (units.unwrap_or_default(), Mutex::new(Some(code)));
+        native.units = units.unwrap_or_default();
+        native.code = Mutex::new(Some(code));
     }
     native
 }
@@ -127,8 +134,10 @@ fn new_module() -> Option<JITModule> {
 }
 
 fn define_units(code: &mut JITModule, program: &Program, own: &Loop) -> Option<Vec<(usize, Unit)>> {
-    let (mut context, mut builder_context) = (code.make_context(), FunctionBuilderContext::new());
-    let (mut taken, mut defined) = (vec![false; own.code.len()], Vec::new());
+    let mut context = code.make_context();
+    let mut builder_context = FunctionBuilderContext::new();
+    let mut taken = vec![false; own.code.len()];
+    let mut defined = Vec::new();
     for start in own.code.clone() {
         // A unit never starts by failing, so that calling one always makes progress.
         if taken[start - own.code.start] || matches!(program.code[start], Instruction::Own { .. }) {
@@ -145,12 +154,14 @@ fn define_units(code: &mut JITModule, program: &Program, own: &Loop) -> Option<V
             members.splice(..0, head.into_iter().filter(|_| head_size <= MAX_REPEATED_SIZE));
         }
         let word = AbiParam::new(code.target_config().pointer_type());
-        (context.func.signature.params, context.func.signature.returns) = (vec![word; 4], vec![word]);
+        context.func.signature.params = vec![word; 4];
+        context.func.signature.returns = vec![word];
         unit::translate(program, start, &members, &mut context.func, &mut builder_context, code.target_config());
         let id = code.declare_anonymous_function(&context.func.signature).ok()?;
         code.define_function(id, &mut context).ok()?;
         code.clear_context(&mut context);
-        defined.push((start, id, (2 + size / 4).ilog2()));
+        let trip_nanoseconds = 2 + size / 4;
+        defined.push((start, id, trip_nanoseconds.ilog2()));
     }
     code.finalize_definitions().ok()?;
     #[allow(unsafe_code)]
@@ -161,7 +172,9 @@ fn define_units(code: &mut JITModule, program: &Program, own: &Loop) -> Option<V
 
 /// The instructions, in order, that a unit gets to from `start` and no other has taken; and their size.
 fn reach(program: &Program, own: &Loop, start: usize, taken: &mut [bool]) -> (Vec<usize>, usize) {
-    let (mut pending, mut members, mut total) = (std::collections::BTreeSet::from([start]), Vec::new(), 0);
+    let mut pending = std::collections::BTreeSet::from([start]);
+    let mut members = Vec::new();
+    let mut total = 0;
     while let Some(at) = pending.pop_first().filter(|&at| at < own.code.end && total < MAX_UNIT_SIZE) {
         let Some(size) = instruction_size(&program.code[at]) else { continue };
         if !std::mem::replace(&mut taken[at - own.code.start], true) {

@@ -16,12 +16,25 @@ use crate::run::{Meters, Slot};
 
 /// The instructions that may come next.
 pub fn successors(program: &Program, at: usize) -> SmallVec<[usize; 2]> {
+    use Instruction::*;
     match &program.code[at] {
-        &Instruction::Jump(target) => smallvec![target],
-        &Instruction::JumpUnless { target, .. } => smallvec![at + 1, target],
-        Instruction::Switch { targets, .. } => targets.clone(),
-        &Instruction::Repeat(index) => smallvec![program.loops[index].code.start],
-        _ => smallvec![at + 1],
+        &Jump(target) => smallvec![target],
+        &JumpUnless { target, .. } => smallvec![at + 1, target],
+        Switch { targets, .. } => targets.clone(),
+        &Repeat(index) => smallvec![program.loops[index].code.start],
+        Return(_) => smallvec![],
+        Run(_)
+        | Acquire { .. }
+        | Own { .. }
+        | Release { .. }
+        | Share { .. }
+        | Move { .. }
+        | Copy { .. }
+        | Enter { .. }
+        | Tick(_)
+        | Evaluate(_)
+        | Request(_)
+        | Retype(_) => smallvec![at + 1],
     }
 }
 
@@ -42,6 +55,11 @@ struct Translator<'p, 'f> {
 const ALLOWANCE: i32 = offset_of!(Meters, allowance) as i32;
 const PICOSECONDS: i32 = offset_of!(Meters, picoseconds) as i32;
 
+/// Where the trip of the loop at this depth is counted.
+fn trip_offset(depth: usize) -> i32 {
+    (depth * size_of::<u64>()) as i32
+}
+
 pub fn translate(
     program: &Program,
     start: usize,
@@ -57,7 +75,8 @@ pub fn translate(
     let &[arena, slots, meters_address, iterations] = writer.builder.block_params(entry) else {
         unreachable!("a unit has four parameters")
     };
-    let (mut meters, mut blocks) = (BTreeMap::new(), BTreeMap::new());
+    let mut meters = BTreeMap::new();
+    let mut blocks = BTreeMap::new();
     for &at in members {
         let field = match program.code[at] {
             Instruction::Repeat(_) => Some(ALLOWANCE),
@@ -65,7 +84,8 @@ pub fn translate(
             _ => None,
         };
         if let Some(field) = field.filter(|field| !meters.contains_key(field)) {
-            let (variable, builder) = (writer.builder.declare_var(types::I64), &mut writer.builder);
+            let builder = &mut writer.builder;
+            let variable = builder.declare_var(types::I64);
             let value = builder.ins().load(types::I64, ACCESS, meters_address, field);
             builder.def_var(variable, value);
             meters.insert(field, variable);
@@ -76,8 +96,8 @@ pub fn translate(
             blocks.entry(next).or_insert_with(|| writer.builder.create_block());
         }
     }
-    let (cells, formulas) =
-        (Cells::new(&mut writer, program, start, members, [arena, slots]), Formulas::new(program.options.isa));
+    let cells = Cells::new(&mut writer, program, start, members, [arena, slots]);
+    let formulas = Formulas::new(program.options.isa);
     let exits = BTreeMap::new();
     let mut translator = Translator { program, members, writer, cells, formulas, iterations, meters, blocks, exits };
     translator.body(start);
@@ -135,7 +155,8 @@ impl Translator<'_, '_> {
     }
 
     fn add_to_meter(&mut self, field: i32, amount: i64) -> Value {
-        let (builder, variable) = (&mut self.writer.builder, self.meters[&field]);
+        let builder = &mut self.writer.builder;
+        let variable = self.meters[&field];
         let old = builder.use_var(variable);
         let new = builder.ins().iadd_imm_s(old, amount);
         builder.def_var(variable, new);
@@ -151,20 +172,21 @@ impl Translator<'_, '_> {
 
     /// Says whether the block goes on.
     fn instruction(&mut self, at: usize) -> bool {
-        let (writer, cells) = (&mut self.writer, &mut self.cells);
+        let Self { writer, cells, .. } = self;
         match &self.program.code[at] {
             Instruction::Run(call) => self.formulas.translate(writer, cells, call, at),
             &Instruction::Copy { cells: pair, .. } => cells.copy(writer, pair, at),
             &Instruction::Move { from, to } => {
                 for field in (0..size_of::<Slot>()).step_by(8) {
-                    let (from, to) = (cells.slot(writer, from, field), cells.slot(writer, to, field));
-                    let word = writer.builder.ins().load(types::I64, ACCESS, from.0, from.1);
-                    writer.builder.ins().store(ACCESS, word, to.0, to.1);
+                    let (source, source_offset) = cells.slot(writer, from, field);
+                    let (target, target_offset) = cells.slot(writer, to, field);
+                    let word = writer.builder.ins().load(types::I64, ACCESS, source, source_offset);
+                    writer.builder.ins().store(ACCESS, word, target, target_offset);
                 }
             }
             &Instruction::Enter { depth } => {
                 let zero = writer.constant(types::I64, 0);
-                writer.builder.ins().store(ACCESS, zero, self.iterations, 8 * depth as i32);
+                writer.builder.ins().store(ACCESS, zero, self.iterations, trip_offset(depth));
             }
             &Instruction::Tick(picoseconds) => drop(self.add_to_meter(PICOSECONDS, picoseconds as i64)),
             _ => {
@@ -176,35 +198,40 @@ impl Translator<'_, '_> {
     }
 
     fn terminator(&mut self, at: usize) {
-        let (writer, cells) = (&mut self.writer, &mut self.cells);
+        let Self { writer, cells, .. } = self;
         match self.program.code[at] {
             Instruction::Jump(target) => self.jump(at, target),
             Instruction::Own { slot, .. } => {
                 let (entry, field) = cells.slot(writer, slot, offset_of!(Slot, is_exclusive));
-                let (is_exclusive, exit) = (writer.builder.ins().load(types::I32, ACCESS, entry, field), self.exit(at));
+                let is_exclusive = writer.builder.ins().load(types::I32, ACCESS, entry, field);
+                let exit = self.exit(at);
                 self.branch(at, is_exclusive, at + 1, exit);
             }
             Instruction::JumpUnless { cell, target, .. } => {
-                let (condition, otherwise) = (cells.scalar(writer, cell), self.target(target));
+                let condition = cells.scalar(writer, cell);
+                let otherwise = self.target(target);
                 self.branch(at, condition, at + 1, otherwise);
             }
             Instruction::Switch { cell, ref targets, .. } => {
-                let (index, mut switch) = (cells.scalar(writer, cell), Switch::new());
+                let index = cells.scalar(writer, cell);
                 cells.end_block(writer, at);
                 let mut blocks: Vec<_> = targets.iter().map(|&target| self.target(target)).collect();
                 let last = blocks.pop().expect("a branch has a block");
+                let mut switch = Switch::new();
                 blocks.into_iter().zip(0..).for_each(|(block, value)| switch.set_entry(value, block));
                 switch.emit(&mut self.writer.builder, index, last);
             }
             Instruction::Repeat(index) => {
                 let own = &self.program.loops[index];
                 if own.is_counted {
-                    let (builder, field) = (&mut writer.builder, 8 * own.depth as i32);
+                    let builder = &mut writer.builder;
+                    let field = trip_offset(own.depth);
                     let trip = builder.ins().load(types::I64, ACCESS, self.iterations, field);
                     let next = builder.ins().iadd_imm_s(trip, 1);
                     builder.ins().store(ACCESS, next, self.iterations, field);
                 }
-                let (allowance, exit) = (self.add_to_meter(ALLOWANCE, -1), self.exit(own.code.start));
+                let allowance = self.add_to_meter(ALLOWANCE, -1);
+                let exit = self.exit(own.code.start);
                 self.branch(at, allowance, own.code.start, exit);
             }
             _ => unreachable!("a unit holds only what native code can do"),

@@ -12,19 +12,23 @@ const SMALL_BYTES: usize = 1024;
 /// Outside loops, larger buffers are given back when they are released.
 const SPARE_BYTES: usize = 4 << 20;
 
+fn is_small(ty: Ty) -> bool {
+    ty != Ty::BOXED && ty.bytes() <= SMALL_BYTES
+}
+
 fn arena_bytes(ty: Ty) -> usize {
     ty.bytes().next_multiple_of(if ty.bytes() > 16 { 64 } else { 16 })
 }
 
 impl Planner {
     pub(super) fn new_cell(&mut self, ty: Ty) -> CellId {
-        let spare = self.spare_places.get_mut(&arena_bytes(ty)).filter(|_| ty != Ty::BOXED).and_then(Vec::pop);
+        let spare = if is_small(ty) { self.spare_places.get_mut(&arena_bytes(ty)).and_then(Vec::pop) } else { None };
         self.cell_at(ty, spare)
     }
 
     fn cell_at(&mut self, ty: Ty, spare: Option<usize>) -> CellId {
         let program = &mut self.program;
-        let place = if ty == Ty::BOXED || ty.bytes() > SMALL_BYTES {
+        let place = if !is_small(ty) {
             Place::Slot(program.slots.push(program.cells.next_key()))
         } else {
             Place::Arena(spare.unwrap_or_else(|| {
@@ -99,7 +103,8 @@ impl Planner {
             (Place::Slot(from), Place::Slot(to)) if is_last => self.emit(Instruction::Move { from, to }),
             (Place::Slot(from), Place::Slot(to)) => self.emit(Instruction::Share { from, to }),
             _ => {
-                let (from, to) = (self.arena_offset(source), self.arena_offset(target));
+                let from = self.arena_offset(source);
+                let to = self.arena_offset(target);
                 let bytes = self.program.cells[source].ty.bytes();
                 self.emit(Instruction::Copy { cells: [source, target], from, to, bytes });
                 if is_last {
@@ -116,7 +121,8 @@ impl Planner {
             let cell = self.cell(node);
             return self.operand_in(cell, 0, None);
         };
-        let (offset, cell) = (window.offset, self.cell(arguments[0]));
+        let offset = window.offset;
+        let cell = self.cell(arguments[0]);
         self.operand_in(cell, offset, arguments.get(1).copied())
     }
 
@@ -134,6 +140,7 @@ impl Planner {
         let ring = RingId::new(self.program.rings);
         self.program.rings += 1;
         Port {
+            cell,
             ty,
             bytes: ty.bytes(),
             shape: Shape::from_slice(dims),

@@ -12,20 +12,28 @@ use crate::program::{CellId, Instruction, Loop, Place, Port};
 
 /// Lets the tensor that brought a small value into a loop take another of its type out.
 fn pair_ports(code: &mut [Instruction], depth: usize) {
-    let mut unpaired = FxHashMap::<_, Vec<(bool, &mut Port)>>::default();
+    #[derive(Clone, Copy, PartialEq)]
+    enum Direction {
+        In,
+        Out,
+    }
+
+    let mut unpaired = FxHashMap::<_, Vec<(Direction, &mut Port)>>::default();
     for instruction in code {
         let Instruction::Request(exchange) = instruction else { continue };
-        let is_own = exchange.depth == depth;
-        let ports = exchange
-            .inputs
-            .iter_mut()
-            .map(|port| (true, port))
-            .chain(exchange.outputs.iter_mut().map(|port| (false, port)));
-        for (leaves, port) in ports.filter(|(_, port)| is_own && matches!(port.place, Place::Arena(_))) {
+        if exchange.depth != depth {
+            continue;
+        }
+        let leaving = exchange.inputs.iter_mut().map(|port| (Direction::Out, port));
+        let entering = exchange.outputs.iter_mut().map(|port| (Direction::In, port));
+        for (direction, port) in leaving.chain(entering).filter(|(_, port)| matches!(port.place, Place::Arena(_))) {
             let waiting = unpaired.entry((port.ty, port.shape.clone())).or_default();
-            match waiting.pop_if(|other| other.0 != leaves) {
-                Some((_, other)) => (port.ring, port.is_paired, other.is_paired) = (other.ring, true, true),
-                None => waiting.push((leaves, port)),
+            if let Some((_, partner)) = waiting.pop_if(|(other, _)| *other != direction) {
+                port.ring = partner.ring;
+                port.is_paired = true;
+                partner.is_paired = true;
+            } else {
+                waiting.push((direction, port));
             }
         }
     }
@@ -47,7 +55,7 @@ impl Planner {
         let mut moves: Vec<_> = nodes.iter().zip(targets).map(|(&node, &target)| (self.cell(node), target)).collect();
         let mut readers = FxHashMap::<CellId, usize>::default();
         for (&node, &(source, _)) in nodes.iter().zip(&moves) {
-            // A cell that stays counts as a reader that never comes.
+            // A cell that must stay gets one reader more, so that its count never falls to 0 and it is not released.
             *readers.entry(source).or_insert_with(|| usize::from(!may_take(node))) += 1;
         }
         moves.retain(|(source, target)| source != target);
@@ -56,6 +64,7 @@ impl Planner {
             *left -= 1;
             planner.assign(source, target, *left == 0);
         };
+        // A source that is also a target, as when state is swapped, is first put aside.
         let overwritten: FxHashSet<_> = moves.iter().map(|&(_, target)| target).collect();
         for (source, _) in moves.iter_mut().filter(|(source, _)| overwritten.contains(source)) {
             let aside = self.new_cell(self.program.cells[*source].ty);
@@ -84,9 +93,11 @@ impl Planner {
         self.emit(Instruction::Enter { depth });
         self.state_cells.extend(&state);
         self.depth += 1;
-        let (head, predicate) = (self.here(), self.graph.blocks[condition].results[0]);
+        let head = self.here();
+        let predicate = self.graph.blocks[condition].results[0];
         let owns_predicate = self.block(condition, &[]).take_if_ending(predicate);
-        let (cell, exit) = (self.cell(predicate), self.gap());
+        let cell = self.cell(predicate);
+        let exit = self.gap();
         if owns_predicate {
             self.release(cell);
         }
@@ -100,8 +111,14 @@ impl Planner {
         let is_counted = code.iter().any(|instruction| {
             matches!(instruction, Instruction::Request(_) | Instruction::Evaluate(_) | Instruction::Retype(_))
         });
-        let patience = native::patience(code, self.program.options.native);
-        self.program.loops.push(Loop { code: head..self.here(), depth, is_counted, patience, native: OnceLock::new() });
+        let trips_until_native = native::trips_until_native(code, self.program.options.native);
+        self.program.loops.push(Loop {
+            code: head..self.here(),
+            depth,
+            is_counted,
+            trips_until_native,
+            native: OnceLock::new(),
+        });
         for (result, cell) in results.into_iter().zip(state) {
             self.state_cells.remove(&cell);
             self.define(result, cell, scope);
@@ -117,14 +134,17 @@ impl Planner {
             self.cells[node].is_some_and(|cell| self.slot(cell).is_some()) && scope.take_if_ending(node)
         });
 
-        let (cell, switch) = (self.cell(self.graph[id].arguments[0]), self.gap());
-        let (mut starts, mut ends) = (smallvec::SmallVec::new(), Vec::new());
+        let cell = self.cell(self.graph[id].arguments[0]);
+        let switch = self.gap();
+        let mut starts = smallvec::SmallVec::new();
+        let mut ends = Vec::new();
         for &block in blocks {
             starts.push(self.here());
             self.block_into(block, &given, &targets);
             ends.push(self.gap());
         }
-        let (at, end) = (self.arena_offset(cell), self.here());
+        let at = self.arena_offset(cell);
+        let end = self.here();
         ends.into_iter().for_each(|jump| self.program.code[jump] = Instruction::Jump(end));
         self.program.code[switch] = match self.program.cells[cell].ty.element {
             ElementType::Bool => Instruction::JumpUnless { cell, at, target: starts[1] },

@@ -12,8 +12,15 @@ use crate::graph::{BlockId, Graph, NodeId, Op};
 /// Unrelated work on arrays this small shares a step, since starting one costs more than the work.
 const SIBLING_COUNT: usize = 256;
 
-/// Nodes in order, each with whether anything outside the step reads it.
-pub type Step = Vec<(NodeId, bool)>;
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub node: NodeId,
+    /// Whether anything outside the step reads it.
+    pub is_needed: bool,
+}
+
+/// In order.
+pub type Step = Vec<Member>;
 
 #[derive(Clone, Copy)]
 struct Uses {
@@ -38,7 +45,8 @@ pub fn fuse(graph: &mut Graph, block: BlockId, captures: &SecondaryMap<BlockId, 
     let mut steps = vec![Step::new(); nodes.len()];
     let mut siblings = FxHashMap::<usize, usize>::default();
     for (position, &id) in nodes.iter().enumerate().rev() {
-        let (node, own) = (&graph[id], uses.get(&id).copied());
+        let node = &graph[id];
+        let own = uses.get(&id).copied();
         let mut step = position;
         match (&node.op, own) {
             (Op::View(_), _) => {
@@ -62,7 +70,7 @@ pub fn fuse(graph: &mut Graph, block: BlockId, captures: &SecondaryMap<BlockId, 
             (Op::Request(_) | Op::Loop { .. } | Op::Branch(_), _) => siblings.clear(),
             _ => {}
         }
-        steps[step].push((id, own.is_none_or(|own| own.last != step)));
+        steps[step].push(Member { node: id, is_needed: own.is_none_or(|own| own.last != step) });
         for (index, &argument) in node.arguments.iter().enumerate() {
             let is_direct = matches!((&node.op, index), (Op::Apply(_), _) | (Op::Reduce(_) | Op::Write(_), 0));
             note(&mut uses, argument, at(step, is_direct));
@@ -76,11 +84,20 @@ pub fn fuse(graph: &mut Graph, block: BlockId, captures: &SecondaryMap<BlockId, 
     steps
 }
 
+/// The order of the nodes that want the same position in a block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    View,
+    Copy,
+    Unmoved,
+}
+
 /// Turns small views of an array that is changed in place into copies made before the change, and returns them.
 /// Otherwise a view read late would keep the old array alive, and every trip would copy all of it.
 fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeId> {
     let nodes = std::mem::take(&mut graph.blocks[block].nodes);
-    let (mut overwritten, mut addressed) = (FxHashMap::default(), FxHashSet::default());
+    // The position of the first node that changes each array.
+    let mut overwritten = FxHashMap::default();
     let positions: FxHashMap<_, _> = nodes.iter().copied().zip(0usize..).collect();
     for (position, &id) in nodes.iter().enumerate().rev() {
         overwritten.extend(graph.overwritten(id).map(|base| (base, position)));
@@ -88,7 +105,7 @@ fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeI
             overwritten.extend(graph[id].arguments.iter().map(|&state| (state, position)));
         }
     }
-    let (mut pinned, mut order) = (FxHashSet::default(), Vec::with_capacity(nodes.len()));
+    let mut addressed = FxHashSet::default();
     if !overwritten.is_empty() {
         // Kernels other than maps have the strides of their operands built in.
         let is_nested = |node: &&crate::graph::Node| node.block >= block && matches!(node.op, Op::Special(_));
@@ -100,26 +117,29 @@ fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeI
                 .flat_map(|node| node.arguments.iter().copied()),
         );
     }
+    let mut pinned = FxHashSet::default();
+    let mut order = Vec::with_capacity(nodes.len());
     for (position, &id) in nodes.iter().enumerate() {
-        let mut key = (position, 2);
         if let Op::View(window) = &graph[id].op
-            && let (source, shift) = (graph[id].arguments[0], graph[id].arguments.get(1))
+            && let source = graph[id].arguments[0]
             && let Some(&change) = overwritten.get(&source)
             && window.layout.footprint() * 4 <= graph.count(source)
             && graph.count(id) < graph.count(source)
             && (window.layout.is_dense() || !addressed.contains(&id))
-            && shift.is_none_or(|&shift| is_ready(graph, shift, change, &positions))
+            && graph[id].arguments.get(1).is_none_or(|&shift| is_ready(graph, shift, change, &positions))
         {
             let view = graph.nodes.push(graph[id].clone());
-            (graph.nodes[id].op, graph.nodes[id].arguments) = (Op::Apply(Primitive::Copy), [view][..].into());
+            graph.nodes[id].op = Op::Apply(Primitive::Copy);
+            graph.nodes[id].arguments = [view][..].into();
             pinned.insert(id);
-            key = (position.min(change), 1);
-            order.push(((key.0, 0), view));
+            order.push((position.min(change), Rank::View, view));
+            order.push((position.min(change), Rank::Copy, id));
+        } else {
+            order.push((position, Rank::Unmoved, id));
         }
-        order.push((key, id));
     }
-    order.sort_by_key(|entry| entry.0);
-    graph.blocks[block].nodes = order.into_iter().map(|entry| entry.1).collect();
+    order.sort_by_key(|&(position, rank, _)| (position, rank));
+    graph.blocks[block].nodes = order.into_iter().map(|(.., node)| node).collect();
     pinned
 }
 

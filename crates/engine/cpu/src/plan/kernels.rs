@@ -5,10 +5,10 @@ use tandem_kernels::map::{Formula, Map, Reduction, Source, Store, Term};
 use tandem_kernels::product::{MatMul, MatVec};
 use tandem_kernels::{ArgSort, CopyBytes, Kernel, Layout, Put, Scan, Take};
 
-use super::fuse::Step;
+use super::fuse::{Member, Step};
 use super::{Planner, Scope};
 use crate::graph::{NodeId, Op, Special};
-use crate::program::{Call, CellId, Instruction, Operand};
+use crate::program::{Call, CellId, Instruction, Operand, Work};
 
 /// From these counts, generated code is likely to win back the time that making it takes.
 const GENERATED: usize = 1 << 16;
@@ -41,7 +41,7 @@ impl Planner {
 
     fn draft(&self, step: &Step) -> Draft {
         let mut draft = Draft::default();
-        for &(id, is_needed) in step {
+        for &Member { node: id, is_needed } in step {
             let node = &self.graph[id];
             let operand = draft.written.len();
             let source = match &node.op {
@@ -85,27 +85,28 @@ impl Planner {
         let mut operands: Vec<Operand> = loaded.iter().map(|&node| self.operand(node)).collect();
         let mut readers = FxHashMap::<CellId, usize>::default();
         operands.iter().for_each(|operand| *readers.entry(operand.cell).or_default() += 1);
-        // An input that ends here, and is read only element by element, can be overwritten.
-        let ends = |at: &usize| scope.ends(loaded[*at]) && readers[&operands[*at].cell] == 1;
-        let is_base = |node| written.iter().any(|&output| self.graph.overwritten(output) == Some(node));
-        let large = |at: &usize| self.slot(operands[*at].cell).is_some() && !is_base(loaded[*at]);
-        let mut donors: Vec<usize> = (0..loaded.len()).filter(ends).filter(large).collect();
+        // An input in a buffer that ends here, and that is read only once, can be overwritten.
+        let may_donate = |&at: &usize| {
+            let cell = operands[at].cell;
+            let is_base = || written.iter().any(|&output| self.graph.overwritten(output) == Some(loaded[at]));
+            scope.ends(loaded[at]) && readers[&cell] == 1 && self.slot(cell).is_some() && !is_base()
+        };
+        let mut donors: Vec<usize> = (0..loaded.len()).filter(may_donate).collect();
 
         for &id in &written {
-            let (ty, shift) = (self.graph[id].ty, self.graph[id].arguments.get(2).copied());
-            let fits = |&at: &usize| {
-                self.graph.element(loaded[at]).size() == ty.element.size() && map.may_overwrite(at, operands.len())
-            };
+            let size = self.graph.element(id).size();
+            let fits =
+                |&at: &usize| self.graph.element(loaded[at]).size() == size && map.may_overwrite(at, operands.len());
             let donor = donors.iter().position(fits).filter(|_| matches!(self.graph[id].op, Op::Apply(_)));
             let donor = donor.map(|at| operands[donors.remove(at)].cell);
             let cell = self.output(id, &operands, donor, scope);
             operands.push(match &self.graph[id].op {
-                Op::Write(window) => self.operand_in(cell, window.offset, shift),
+                Op::Write(window) => self.operand_in(cell, window.offset, self.graph[id].arguments.get(2).copied()),
                 _ => self.operand_in(cell, 0, None),
             });
         }
-        let formula = crate::native::accepts(&formula).then_some(formula);
-        self.call(Box::new(map), operands, formula);
+        let is_native = crate::native::accepts(&formula);
+        self.call(Box::new(map), operands, Work::Map { formula, is_native });
     }
 
     /// The cell for a node's value, ready to be written.
@@ -121,7 +122,8 @@ impl Planner {
             }
         };
         if let Some(slot) = self.slot(cell) {
-            let (class, donor) = (self.class(ty), donor.and_then(|donor| self.slot(donor)));
+            let class = self.class(ty);
+            let donor = donor.and_then(|donor| self.slot(donor));
             self.emit(if base.is_some() {
                 Instruction::Own { slot, class }
             } else {
@@ -132,15 +134,18 @@ impl Planner {
         cell
     }
 
-    fn call(&mut self, kernel: Box<dyn Kernel>, operands: Vec<Operand>, formula: Option<Formula>) {
+    fn call(&mut self, kernel: Box<dyn Kernel>, operands: Vec<Operand>, work: Work) {
         let nanoseconds = kernel.nanoseconds().min(u32::MAX as usize);
-        self.emit(Instruction::Run(Box::new(Call { kernel, operands, nanoseconds, formula })));
+        self.emit(Instruction::Run(Box::new(Call { kernel, operands, nanoseconds, work })));
     }
 
     pub(super) fn special(&mut self, id: NodeId, special: Special, scope: &mut Scope) {
-        let (arguments, ty, isa) = (self.graph[id].arguments.clone(), self.graph[id].ty, self.graph.isa);
-        let (size, count) = (ty.element.size(), |at: usize| self.graph.count(arguments[at]));
-        let kernel: Box<dyn Kernel> = match special {
+        let arguments = self.graph[id].arguments.clone();
+        let ty = self.graph[id].ty;
+        let isa = self.graph.isa;
+        let size = ty.element.size();
+        let count = |at: usize| self.graph.count(arguments[at]);
+        let kernel: Box<dyn Kernel> = match special.clone() {
             Special::Reinterpret => Box::new(CopyBytes(ty.bytes())),
             Special::Take(window) => Box::new(Take { size, offsets: count(1), window }),
             Special::Put(window, op) => {
@@ -161,6 +166,6 @@ impl Planner {
         let mut operands: Vec<_> = read.iter().map(|&argument| self.operand(argument)).collect();
         let cell = self.output(id, &operands, None, scope);
         operands.push(self.operand_in(cell, 0, None));
-        self.call(kernel, operands, None);
+        self.call(kernel, operands, Work::Special(special));
     }
 }

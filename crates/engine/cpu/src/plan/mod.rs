@@ -9,6 +9,7 @@ mod prune;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+pub use prune::prune;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_eval::is_library_call;
 use tandem_ir::{Module, OpId, RegionId, ValueId};
@@ -54,8 +55,14 @@ impl Scope {
     }
 }
 
-pub fn plan(mut graph: Graph, module: Arc<Module>, region: RegionId, options: &Options) -> Program {
-    let live = prune::prune(&mut graph, &module);
+/// Takes a graph that has been through [`prune`], and what that found to be live.
+pub fn plan(
+    graph: Graph,
+    live: SecondaryMap<NodeId, bool>,
+    module: Arc<Module>,
+    region: RegionId,
+    options: &Options,
+) -> Program {
     let program = Program {
         module: module.clone(),
         options: options.clone(),
@@ -141,8 +148,8 @@ impl Planner {
         let mut last_use = FxHashMap::default();
         let mut reads = Vec::with_capacity(steps.len());
         for (index, step) in steps.iter().enumerate() {
-            let mut read = self.captured(step[0].0);
-            step.iter().for_each(|&(node, _)| self.sources(&self.graph[node].arguments, &mut read));
+            let mut read = self.captured(step[0].node);
+            step.iter().for_each(|member| self.sources(&self.graph[member.node].arguments, &mut read));
             last_use.extend(read.iter().map(|&node| (node, index + 1)));
             reads.push(read);
         }
@@ -151,7 +158,7 @@ impl Planner {
         let mut scope = Scope { owned: given.iter().copied().collect(), last_use, step: 0, defined: given.to_vec() };
         self.finish_step(&[], &mut scope);
         for (step, read) in steps.iter().zip(reads) {
-            let id = step[0].0;
+            let id = step[0].node;
             match self.graph[id].op.clone() {
                 Op::Special(special) => self.special(id, *special, &mut scope),
                 Op::Loop { condition, body } => self.while_loop(id, condition, body, &mut scope),
@@ -164,7 +171,10 @@ impl Planner {
                     self.program.evaluated_ops_in_loops += usize::from(counts);
                     self.exchange(id, op, None, Instruction::Evaluate, &mut scope);
                 }
-                _ => self.map(step, &mut scope),
+                Op::Index | Op::Apply(_) | Op::Reduce(_) | Op::Write(_) => self.map(step, &mut scope),
+                op @ (Op::Parameter | Op::Result | Op::Scalar(_) | Op::Table(_) | Op::View(_)) => {
+                    unreachable!("{op} takes no step")
+                }
             }
             self.finish_step(&read, &mut scope);
         }

@@ -15,7 +15,19 @@ pub fn prune(graph: &mut Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
         let must_run = match node.op {
             Op::Evaluate(op) => module.traits(op).has_effect || module.traits(op).can_fail,
             Op::Request(_) | Op::Tick(_) | Op::Loop { .. } => true,
-            _ => false,
+            Op::Parameter
+            | Op::Result
+            | Op::Scalar(_)
+            | Op::Table(_)
+            | Op::View(_)
+            | Op::Index
+            | Op::Apply(_)
+            | Op::Reduce(_)
+            | Op::Write(_)
+            | Op::Special(_)
+            | Op::Retype(..) => false,
+            // A branch stays if anything in its blocks does.
+            Op::Branch(_) => false,
         };
         pending.extend(must_run.then_some(id));
     }
@@ -30,11 +42,9 @@ pub fn prune(graph: &mut Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
         match (&node.op, owners[node.block]) {
             (&Op::Loop { condition, .. }, _) => pending.extend(&graph.blocks[condition].results),
             (Op::Parameter, Some(owner)) => {
-                let (&Op::Loop { condition, body }, first) = (&graph[owner].op, &graph[owner].arguments) else {
-                    continue;
-                };
+                let Op::Loop { condition, body } = graph[owner].op else { continue };
                 let at = id.index() - graph.blocks[condition].parameters[0].index();
-                pending.extend([first[at], graph.blocks[body].results[at]]);
+                pending.extend([graph[owner].arguments[at], graph.blocks[body].results[at]]);
             }
             (Op::Result, _) => {
                 let producer = node.arguments[0];
@@ -82,7 +92,8 @@ pub fn captures(graph: &Graph) -> SecondaryMap<BlockId, Vec<NodeId>> {
     let mut captures = SecondaryMap::<BlockId, Vec<NodeId>>::new();
     // Inner blocks come first, and nothing is outside the entry.
     for block in graph.blocks.keys().skip(1).rev() {
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
         let mut note = |nodes: &[NodeId]| {
             found.extend(nodes.iter().filter(|&&node| is_outside(graph, node, block) && seen.insert(node)));
         };

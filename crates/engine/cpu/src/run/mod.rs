@@ -13,6 +13,7 @@ use tandem_kernels::Context;
 
 use crate::native::{self, Unit};
 use crate::program::{Call, Exchange, Instruction, LoopId, Port, Program};
+use crate::verify::Verified;
 
 /// Roughly the nanoseconds between pauses.
 const FUEL: isize = 1_000_000;
@@ -37,7 +38,7 @@ enum State {
 }
 
 struct Execution {
-    program: Arc<Program>,
+    program: Arc<Verified>,
     registers: Registers,
 }
 
@@ -52,13 +53,12 @@ struct Registers {
     /// The trip of each loop around the current instruction, and how many of those the last exchange had.
     iterations: Vec<u64>,
     depth: usize,
-    /// For each loop, the trips left until it turns native.
-    patience: PrimaryMap<LoopId, u64>,
+    trips_until_native: PrimaryMap<LoopId, u64>,
     /// The native code that starts at each instruction.
     units: Vec<Option<Unit>>,
 }
 
-impl Routine for Program {
+impl Routine for Verified {
     fn frame(self: Arc<Self>) -> Box<dyn Frame> {
         let registers = Registers {
             state: State::Fresh,
@@ -70,10 +70,10 @@ impl Routine for Program {
             trips: 0,
             iterations: vec![0; self.loops.values().map(|own| own.depth + 1).max().unwrap_or(0)],
             depth: 0,
-            patience: self
+            trips_until_native: self
                 .loops
                 .values()
-                .map(|own| if own.native.get().is_some() { 1 } else { own.patience })
+                .map(|own| if own.native.get().is_some() { 1 } else { own.trips_until_native })
                 .collect(),
             units: vec![None; self.code.len()],
         };
@@ -81,13 +81,15 @@ impl Routine for Program {
     }
 
     fn evaluated_ops_in_loops(&self) -> usize {
-        self.evaluated_ops_in_loops
+        let program: &Program = self;
+        program.evaluated_ops_in_loops
     }
 }
 
 impl Frame for Execution {
     fn resume(&mut self, values: &mut Vec<Tensor>) -> Result<Step> {
-        let (program, registers) = (&*self.program, &mut self.registers);
+        let program: &Program = &self.program;
+        let registers = &mut self.registers;
         match (registers.state, &program.code[registers.position]) {
             (State::Fresh, _) => {
                 registers.position = 0;
@@ -97,7 +99,7 @@ impl Frame for Execution {
                 registers.finish(program, exchange, values)?;
                 registers.position += 1;
             }
-            _ => {}
+            (State::Waiting | State::Running, _) => {}
         }
         registers.state = State::Running;
         registers.run(program, values)
@@ -145,8 +147,8 @@ impl Registers {
     #[allow(unsafe_code)]
     fn call(&mut self, call: &Call) {
         self.memory.addresses(&call.operands, &mut self.addresses);
-        // SAFETY: an `Address` is a pointer and nothing else. The planner made the kernel
-        // for the sizes of these cells, with every shift clamped to them, and made each cell that it writes exclusive.
+        // SAFETY: an `Address` is a pointer and nothing else. The call is part of a `Verified` program,
+        // so the kernel reaches only into these cells, whatever the data, and each one that it writes is exclusive.
         unsafe {
             let operands = std::slice::from_raw_parts(self.addresses.as_ptr().cast(), self.addresses.len());
             call.kernel.run(operands, &mut self.context);
@@ -160,7 +162,8 @@ impl Registers {
         let allowance = (fuel as u64 >> unit.fuel_shift) + 1;
         let (arena, slots) = self.memory.bases();
         self.meters.allowance = allowance;
-        // SAFETY: the unit was generated for this program, which keeps it alive, and starts at the current instruction.
+        // SAFETY: the unit was generated for this `Verified` program, which keeps it alive and which the arena and the
+        // slots were made for, and it starts at the current instruction.
         self.position = unsafe { (unit.entry)(arena, slots, &mut self.meters, self.iterations.as_mut_ptr()) };
         let trips = allowance - self.meters.allowance;
         self.trips += trips;
@@ -223,7 +226,8 @@ impl Registers {
                 }
                 Instruction::Return(ports) => {
                     ports.iter().for_each(|port| self.memory.export(port, false, values));
-                    (self.state, self.depth) = (State::Fresh, 0);
+                    self.state = State::Fresh;
+                    self.depth = 0;
                     return Ok(Step::Done);
                 }
             }
@@ -238,8 +242,8 @@ impl Registers {
         let own = &program.loops[index];
         self.iterations[own.depth] += 1;
         self.trips += 1;
-        self.patience[index] = self.patience[index].wrapping_sub(1);
-        if self.patience[index] == 0 {
+        self.trips_until_native[index] = self.trips_until_native[index].wrapping_sub(1);
+        if self.trips_until_native[index] == 0 {
             for &(position, unit) in own.native.get_or_init(|| native::compile(program, own)).units() {
                 self.units[position] = Some(unit);
             }
