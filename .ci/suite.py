@@ -1,4 +1,5 @@
-"""Runs the StableHLO suite. A file may fail only if upstream disables it or `docs/stablehlo.md` names it.
+"""Runs the StableHLO suite. A file may fail only if upstream disables it or `docs/stablehlo.md` names it, and never
+by a panic, a crash or an error that tandem calls its own bug.
 
 python .ci/suite.py --tandem target/release/tandem ../shared/suites/stablehlo/cases.tar.xz
 """
@@ -14,6 +15,8 @@ import tempfile
 from pathlib import Path
 
 CAUSES = Path(__file__).resolve().parents[1] / "docs/stablehlo.md"
+# What Rust prints for a panic on any thread, and the help of every internal error.
+BUG = re.compile(r"panicked at|this is a bug in tandem")
 
 
 def main() -> None:
@@ -28,7 +31,10 @@ def main() -> None:
         done = subprocess.run([options.tandem, "test", *files], capture_output=True, text=True, check=False)
         failed = [Path(name) for name in re.findall(r"^FAILED (\S+\.mlir):", done.stderr, re.MULTILINE)]
         enabled = [file.stem for file in failed if "RUN-DISABLED" not in file.read_text()]
-    if done.stdout != f"{len(files) - len(failed)} passed, {len(failed)} failed\n":
+    if bug := BUG.search(done.stderr):
+        sys.exit(f"no listing excuses a bug:\n{done.stderr[max(bug.start() - 1000, 0) : bug.end() + 1000]}")
+    summary = f"{len(files) - len(failed)} passed, {len(failed)} failed\n"
+    if done.stdout != summary or done.returncode != (1 if failed else 0):
         sys.exit(f"tandem test exited with {done.returncode}:\n{done.stdout}{done.stderr[-2000:]}")
     print(f"of {len(files)} files, {len(enabled)} fail beside {len(failed) - len(enabled)} that upstream disables")
     # The page names a file by its op and its type, without the shape that follows.

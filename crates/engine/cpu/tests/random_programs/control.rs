@@ -1,4 +1,5 @@
-//! Random loops, branches, calls and requests. Their results often alias their inputs and each other.
+//! Random loops, branches, calls, requests, and regions that run on their own. All but calls capture what is in scope.
+//! Their results often alias their inputs and each other.
 
 use tandem_ir::op::{Binary, Direction, HostCall};
 use tandem_ir::{ElementType, OpKind, RegionId, Tensor, Type, ValueId};
@@ -11,10 +12,16 @@ fn values(items: &[Item]) -> Vec<ValueId> {
 
 impl Generator<'_> {
     pub fn control(&mut self, x: Item) {
-        match self.below(10) {
+        let choice = self.below(13);
+        if choice < 10 && self.chance(0.2) {
+            self.product_for_a_region();
+        }
+        match choice {
             0..5 => self.repeat(x),
             5 | 6 => self.branch(x),
-            7 => self.call(x),
+            7 | 8 => self.replicate(x),
+            9 => self.cluster(x),
+            10 => self.call(x),
             _ => self.request(x),
         }
     }
@@ -34,6 +41,7 @@ impl Generator<'_> {
 
     /// Some ops, and then values of the same types as `models`: those themselves, updates of them, or any others.
     fn ending_like(&mut self, models: &[Item]) -> Vec<ValueId> {
+        self.transpose_captured();
         let count = self.below(5);
         self.ops(count);
         let result = |model: &Item| match self.below(8) {
@@ -63,6 +71,7 @@ impl Generator<'_> {
             let end = this.builder.constant(Tensor::scalar::<i32>(trips));
             let mut goes_on = this.builder.compare(Direction::Lt, state[0].value, end);
             if this.chance(0.2) {
+                this.transpose_captured();
                 this.ops(1);
                 let also = this.like(ElementType::Bool, &[]).value;
                 goes_on = this.builder.binary(Binary::And, goes_on, also);
@@ -83,6 +92,19 @@ impl Generator<'_> {
         let branches: Vec<_> =
             (0..count).map(|_| self.region(Vec::new(), &mut |this, _| this.ending_like(&models))).collect();
         self.emit(kind, &[selector], &models, &branches);
+    }
+
+    /// Like a manual computation, this is a request, and its region is compiled on its own.
+    fn replicate(&mut self, x: Item) {
+        let operands = self.several(x);
+        let body = self.region(self.types(&operands), &mut |this, arguments| this.ending_like(arguments));
+        self.emit(OpKind::Replicate { replicas: 1 }, &values(&operands), &operands, &[body]);
+    }
+
+    fn cluster(&mut self, x: Item) {
+        let models = self.several(x);
+        let body = self.region(Vec::new(), &mut |this, _| this.ending_like(&models));
+        self.emit(OpKind::Cluster { soft_placement: false }, &[], &models, &[body]);
     }
 
     /// Calls a new function, once or twice.

@@ -7,7 +7,7 @@ use tandem_cpu::{Native, Options};
 use tandem_ir::op::{Binary, CompareType, Direction, Unary};
 use tandem_ir::{Builder, ElementType, Location, Module, OpKind, Tensor, Type, ValueId};
 
-use crate::{parts, trace};
+use crate::{Engine, parts, trace};
 
 /// The steps between representable numbers by which a function that is not exact may be off.
 const ULPS: u64 = 8;
@@ -133,12 +133,12 @@ fn disagreement(kind: &OpKind, operands: &[Tensor], to: ElementType, as_loop: bo
     let module = Arc::new(program(kind, operands, to, as_loop));
     tandem_ir::verify(&module).ok()?;
     let body = module.entry().unwrap().body;
-    let engines = [
-        tandem_eval::routine(module.clone(), body),
-        tandem_cpu::routine(module.clone(), body, &Options { native: Native::Always, ..Options::default() }),
-    ];
-    let [expected, found] =
-        engines.map(|routine| parts(&trace(&module, &mut *routine.unwrap().frame(), operands.to_vec())[0].2[0]));
+    let options = Options { native: Native::Always, ..Options::default() };
+    let evaluator = |region| tandem_eval::routine(module.clone(), region).unwrap();
+    let compiler = |region| tandem_cpu::routine(module.clone(), region, &options).unwrap();
+    let result = |engine: Engine| parts(&trace(&module, engine, &mut *engine(body).frame(), operands.to_vec())[0].2[0]);
+    let expected = result(&evaluator);
+    let found = result(&compiler);
     let at = (0..found.len()).find(|&at| !agree(&found, &expected, at, if is_exact(kind) { 0 } else { ULPS }))?;
     let inputs: Vec<f64> = operands.iter().map(|operand| operand.number(at * operand.len() / found.len())).collect();
     let (from, expected, found) = (operands[0].element(), expected.number(at), found.number(at));

@@ -30,6 +30,8 @@ pub struct Generator<'m> {
     pub depth: usize,
     /// The most elements in a tensor.
     pub largest: usize,
+    /// A product that is not in scope, and waits for the next region.
+    pub to_transpose: Option<Item>,
     /// A program keeps to a few types and sizes, so that its values fit together.
     elements: Vec<ElementType>,
     sizes: Vec<usize>,
@@ -45,7 +47,8 @@ pub fn program(seed: u64, largest: usize) -> (Module, Vec<Tensor>) {
         .map(|most| random.random_range(most.div_ceil(3)..=most))
         .to_vec();
     let builder = Builder::new(&mut module, Location::default());
-    let mut generator = Generator { builder, random, scope: Vec::new(), depth: 0, largest, elements, sizes };
+    let mut generator =
+        Generator { builder, random, scope: Vec::new(), depth: 0, largest, to_transpose: None, elements, sizes };
     let arguments: Vec<Tensor> = (0..generator.below(3) + 2)
         .map(|_| {
             let (element, dims) = (generator.element(), generator.dims());

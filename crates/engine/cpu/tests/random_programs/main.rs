@@ -2,8 +2,10 @@
 //!
 //! `TANDEM_SEEDS=1000..9000 cargo test -p tandem-cpu --test random_programs` tries other programs.
 
+mod captures;
 mod control;
 mod elementwise;
+mod examples;
 mod generator;
 mod operators;
 mod structured;
@@ -13,21 +15,28 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tandem_cpu::{Isa, Native, Options};
-use tandem_eval::{Frame, Step};
-use tandem_ir::{Module, OpId, Tensor};
+use tandem_eval::{Frame, Routine, Step};
+use tandem_ir::{Module, OpId, RegionId, Tensor};
 
 /// What an observer of one run sees: each request with its loop trips and operands, and then the results.
 type Trace = Vec<(Option<OpId>, Vec<u64>, Vec<Tensor>)>;
 
-/// Answers each request with its own operands. The trace holds on to them, so an engine that later overwrites a shared
-/// tensor shows.
-fn trace(module: &Module, frame: &mut dyn Frame, mut values: Vec<Tensor>) -> Trace {
+/// Makes the routine of a region.
+type Engine<'a> = &'a dyn Fn(RegionId) -> Arc<dyn Routine>;
+
+/// Answers a request that has a region by running that on its own, as a machine does, and any other with its own
+/// operands. The trace holds on to them, so an engine that later overwrites a shared tensor shows.
+fn trace(module: &Module, engine: Engine, frame: &mut dyn Frame, mut values: Vec<Tensor>) -> Trace {
     let mut trace = Trace::new();
     loop {
         match frame.resume(&mut values).unwrap() {
             Step::Paused => {}
             Step::Request(op) => {
                 trace.push((Some(op), frame.iterations().to_vec(), values.clone()));
+                if let [body] = module[op].regions[..] {
+                    trace.extend(self::trace(module, engine, &mut *engine(body).frame(), values));
+                    values = trace[trace.len() - 1].2.clone();
+                }
                 values.truncate(module[op].results.len());
                 if trace.len().is_multiple_of(2) {
                     values = unshared(&values);
@@ -75,34 +84,43 @@ fn assert_same(found: &[Tensor], expected: &[Tensor], context: &str) {
     }
 }
 
-fn compare(module: &Arc<Module>, arguments: &[Tensor], options: &Options) {
+fn compare(module: &Arc<Module>, arguments: &[Tensor], all_options: &[Options]) {
     tandem_ir::verify(module).unwrap();
     let body = module.entry().unwrap().body;
-    let expected =
-        trace(module, &mut *tandem_eval::routine(module.clone(), body).unwrap().frame(), unshared(arguments));
-    let mut frame = tandem_cpu::routine(module.clone(), body, options).unwrap().frame();
-    // One frame runs twice: on arguments that the caller keeps, and on ones that it gives away.
-    let kept = unshared(arguments);
-    let runs = [kept.clone(), unshared(arguments)].map(|arguments| trace(module, &mut *frame, arguments));
-    assert_same(&kept, arguments, "the caller's arguments");
-    for (run, found) in runs.iter().enumerate() {
-        for (step, (found, expected)) in found.iter().zip(&expected).enumerate() {
-            let context = format!("run {run}, step {step} of {:?}", expected.0);
-            assert_eq!((found.0, &found.1), (expected.0, &expected.1), "{context}");
-            assert_same(&found.2, &expected.2, &context);
+    let evaluator = |region| tandem_eval::routine(module.clone(), region).unwrap();
+    let expected = trace(module, &evaluator, &mut *evaluator(body).frame(), unshared(arguments));
+    for options in all_options {
+        let compiler = |region| tandem_cpu::routine(module.clone(), region, options).unwrap();
+        let mut frame = compiler(body).frame();
+        // One frame runs twice: on arguments that the caller keeps, and on ones that it gives away.
+        let kept = unshared(arguments);
+        let runs =
+            [kept.clone(), unshared(arguments)].map(|arguments| trace(module, &compiler, &mut *frame, arguments));
+        assert_same(&kept, arguments, "the caller's arguments");
+        for (run, found) in runs.iter().enumerate() {
+            for (step, (found, expected)) in found.iter().zip(&expected).enumerate() {
+                let context = format!("{options:?}, run {run}, step {step} of {:?}", expected.0);
+                assert_eq!((found.0, &found.1), (expected.0, &expected.1), "{context}");
+                assert_same(&found.2, &expected.2, &context);
+            }
         }
     }
 }
 
 /// Seeds take turns through every kind of vector that this machine has, with and without threads and machine code.
-fn options(seed: usize) -> Options {
-    let isas: Vec<Isa> = Isa::available().into_iter().collect();
+fn in_turn(seed: usize) -> Vec<Options> {
+    let isas = Isa::available();
     let native = [Native::Always, Native::Always, Native::Never][seed % 3];
-    Options { threads: 1 + seed % 2, native, isa: isas[seed / 6 % isas.len()] }
+    vec![Options { threads: 1 + seed % 2, native, isa: isas[seed / 6 % isas.len()] }]
+}
+
+/// For a test with too few seeds to take turns.
+fn threads_on_every_isa(_: usize) -> Vec<Options> {
+    Isa::available().into_iter().map(|isa| Options { threads: 2, native: Native::Always, isa }).collect()
 }
 
 /// Prints the shortest of the programs that fail.
-fn compare_seeds(usual: Range<u64>, largest: usize) {
+fn compare_seeds(usual: Range<u64>, largest: usize, options: fn(usize) -> Vec<Options>) {
     let chosen = std::env::var("TANDEM_SEEDS").ok().map(|text| {
         let (start, end) = text.split_once("..").expect("TANDEM_SEEDS is a range");
         start.parse().unwrap()..end.parse().unwrap()
@@ -123,20 +141,20 @@ fn compare_seeds(usual: Range<u64>, largest: usize) {
 
 #[test]
 fn programs_on_scalars_and_tiny_tensors() {
-    compare_seeds(0..150, 6);
+    compare_seeds(0..150, 6, in_turn);
 }
 
 #[test]
 fn programs_on_small_tensors() {
-    compare_seeds(0..100, 100);
+    compare_seeds(0..100, 100, in_turn);
 }
 
 #[test]
 fn programs_on_several_tiles() {
-    compare_seeds(0..25, 5000);
+    compare_seeds(0..25, 5000, in_turn);
 }
 
 #[test]
 fn programs_large_enough_for_threads() {
-    compare_seeds(0..4, 200_000);
+    compare_seeds(0..4, 200_000, threads_on_every_isa);
 }

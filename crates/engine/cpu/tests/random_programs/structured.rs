@@ -3,7 +3,7 @@
 use tandem_ir::op::{Binary, Convolution, Direction, Dot, Gather, Scatter, Window};
 use tandem_ir::{ElementType, OpKind, Shape, Type};
 
-use crate::generator::{Generator, Item, limit};
+use crate::generator::{Generator, Item, SMALL, limit};
 
 fn count(dims: &[usize]) -> usize {
     dims.iter().product()
@@ -16,7 +16,7 @@ fn without(dims: &[usize], axes: &[usize]) -> Shape {
 impl Generator<'_> {
     pub fn structured(&mut self, x: Item) {
         let is_ordered = !x.element.is_complex() && x.element != ElementType::Bool;
-        match self.below(12) {
+        match self.below(13) {
             _ if x.dims.is_empty() || count(&x.dims) == 0 => self.reduce(x),
             0..3 if x.element != ElementType::Bool => self.dot(x),
             3 => self.window(x),
@@ -25,6 +25,7 @@ impl Generator<'_> {
             6 if is_ordered && count(&x.dims) <= 10_000 => self.sort(x),
             7 if is_ordered => self.argmax(x),
             8 if is_ordered && x.dims.len() == 3 => self.convolution(x),
+            9 => self.map(x),
             _ => self.reduce(x),
         }
     }
@@ -52,8 +53,11 @@ impl Generator<'_> {
         let axes = self.some_axes(x.dims.len());
         let (op, identity, x, bound) = self.fold(&x, axes.iter().map(|&axis| x.dims[axis]).product());
         let init = self.builder.splat(x.element, &[], identity);
-        let value = self.builder.reduce(op, x.value, init, &axes);
-        self.keep(value, bound);
+        let body = self.folding_body(op, x.element);
+        let ty = Type::tensor(x.element, &without(&x.dims, &axes));
+        let results =
+            self.builder.op(OpKind::Reduce { dimensions: axes[..].into() }, &[x.value, init], vec![ty], &[body]);
+        self.keep(results[0], bound);
     }
 
     /// As JAX writes it.
@@ -100,7 +104,7 @@ impl Generator<'_> {
             }
         }
         let (op, identity, x, bound) = self.fold(&x, count(&window.window_dimensions));
-        let (init, body) = (self.builder.splat(x.element, &[], identity), self.builder.combiner(op, x.element));
+        let (init, body) = (self.builder.splat(x.element, &[], identity), self.folding_body(op, x.element));
         let results = self.builder.op(
             OpKind::ReduceWindow(window.into()),
             &[x.value, init],
@@ -178,10 +182,9 @@ impl Generator<'_> {
     }
 
     fn sort(&mut self, x: Item) {
-        let (element, direction) = (self.element(), self.one_of(&[Direction::Lt, Direction::Gt]));
+        let element = self.element();
         let (payload, dimension) = (self.like(element, &x.dims), self.below(x.dims.len()));
-        let scalars = [x.element, x.element, element, element].map(|element| Type::tensor(element, &[]));
-        let body = self.builder.region(scalars.to_vec(), |builder, a| vec![builder.compare(direction, a[0], a[1])]);
+        let body = self.comparator(x.element, element);
         let operands = [x.value, payload.value];
         let results = self.builder.op(
             OpKind::Sort { dimension, is_stable: true },
@@ -227,9 +230,10 @@ impl Generator<'_> {
         let (axis, indices, _, inserted_window_dims, dims) = self.windows(&x);
         let most = limit(x.element) / (dims[0] + 1) as f64;
         let (x, updates) = (self.clamped(&x, most), self.bounded(x.element, &dims, most));
-        let body = match self.chance(0.5) {
-            true => self.builder.combiner(Binary::Add, x.element),
-            false => self.builder.region(vec![Type::tensor(x.element, &[]); 2], |_, pair| vec![pair[1]]),
+        let body = match self.below(5) {
+            0 | 1 => self.builder.combiner(Binary::Add, x.element),
+            2 if !x.element.is_complex() => self.folding_body(Binary::Maximum, x.element),
+            _ => self.builder.region(vec![Type::tensor(x.element, &[]); 2], |_, pair| vec![pair[1]]),
         };
         let (update_window_dims, scatter_dims_to_operand_dims) = ((1..dims.len()).collect(), [axis][..].into());
         let scatter = Scatter {
@@ -242,6 +246,6 @@ impl Generator<'_> {
         let operands = [x.value, indices.value, updates.value];
         let results =
             self.builder.op(OpKind::Scatter(scatter.into()), &operands, vec![self.builder.ty(x.value)], &[body]);
-        self.keep(results[0], x.bound + updates.bound * dims[0] as f64);
+        self.keep(results[0], SMALL.max(x.bound + updates.bound * dims[0] as f64));
     }
 }
