@@ -1,5 +1,6 @@
 //! The `tandem` crate, as an embedding program uses it.
 
+mod algorithms;
 mod host_functions;
 mod inputs;
 mod protocol;

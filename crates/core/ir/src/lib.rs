@@ -10,6 +10,7 @@ mod diagnostic;
 pub mod limits;
 mod module;
 pub mod op;
+mod passes;
 mod source;
 mod split;
 pub mod threads;
@@ -26,12 +27,13 @@ pub use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
 pub use module::{Definition, Function, Module, Op, OpId, Region, RegionId, Terminator, Value, ValueId, Values};
 pub use op::OpKind;
+pub use passes::{Aliases, InlinedSizes, Inlining};
 pub use source::{Location, Origin, Place, Source};
 pub use split::{Side, Split};
 pub use tandem_tensor::{ElementClass, ElementType, Shape, Tensor};
 pub use traits::{Exactness, Traits};
 pub use types::{DYNAMIC, Quantization, Scalar, TensorType, Type, TypeKind};
-pub use verify::{infer, verify, verify_op};
+pub use verify::{infer, verify, verify_after, verify_op};
 
 /// A name: of a function, an op, an attribute or a key.
 pub type Symbol = Arc<str>;

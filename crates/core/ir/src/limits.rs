@@ -4,6 +4,8 @@
 pub const TEXT_BYTES: usize = 2 << 30;
 /// Regions inside regions, calls included. Passes recurse this deep on an ordinary thread's stack.
 pub const NESTING: usize = 100;
+/// Levels that passes may add to those: a cluster, its replicas, and the regions of the ops that stand for one op.
+pub const ADDED_NESTING: usize = 8;
 /// Ops in a program once its calls are inlined.
 pub const INLINED_OPS: usize = 4_000_000;
 /// Dimensions of a tensor.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Module;
+use crate::{Module, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
@@ -44,5 +44,11 @@ impl Split {
             Side::Host => &self.host,
             Side::Device => &self.device,
         }
+    }
+
+    /// [`verify_after`](crate::verify_after) for both halves.
+    pub fn verify_after(&self, pass: &str) -> Result<()> {
+        crate::verify_after(pass, &self.host)?;
+        crate::verify_after(pass, &self.device)
     }
 }

@@ -54,6 +54,7 @@ impl Traits {
 }
 
 impl Module {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn traits(&self, id: OpId) -> Traits {
         use OpKind as K;
         let op = &self[id];
@@ -84,7 +85,18 @@ impl Module {
             K::HostCall(call) => Traits { has_effect: call.has_effect, ..Traits::UNKNOWN }.on(Side::Host),
             K::Rng(_) | K::Infeed { .. } | K::Outfeed { .. } | K::ChannelSend(_) | K::ChannelRecv(_) => Traits::UNKNOWN,
             K::Send { .. } | K::Recv { .. } | K::Launch { .. } | K::Join | K::Tick { .. } => Traits::UNKNOWN,
-            _ => Traits::PURE,
+            K::Unary(_) | K::ReducePrecision { .. } | K::UniformQuantize | K::UniformDequantize => Traits::PURE,
+            K::GetDimensionSize { .. } | K::DynamicIota { .. } | K::DynamicBroadcastInDim { .. } => Traits::PURE,
+            K::DynamicReshape | K::DynamicPad | K::RealDynamicSlice | K::DynamicGather(_) => Traits::PURE,
+            K::DotGeneral(_) | K::RaggedDot(_) | K::Convolution(_) | K::DynamicConv(_) => Traits::PURE,
+            K::Fft { .. } | K::Cholesky { .. } | K::TriangularSolve(_) | K::TopK { .. } => Traits::PURE,
+            K::BatchNormInference(_) | K::BatchNormTraining(_) | K::BatchNormGrad(_) => Traits::PURE,
+            K::RngBitGenerator(_) | K::OptimizationBarrier | K::CreateToken | K::AfterAll | K::Mesh(_) => Traits::PURE,
+            // These do nothing but run their regions or callees.
+            K::Map { .. } | K::Scatter(_) | K::Reduce { .. } | K::ReduceWindow(_) => Traits::PURE,
+            K::SelectAndScatter(_) | K::Sort { .. } | K::AsyncStart | K::AsyncDone => Traits::PURE,
+            K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) => Traits::PURE,
+            K::ManualComputation(_) | K::Cluster { .. } | K::Replicate { .. } => Traits::PURE,
         }
     }
 }

@@ -48,7 +48,7 @@ impl Default for Options {
     }
 }
 
-/// Compiles a region of a module that is verified and has been through [`tandem_eval::to_core`].
+/// Compiles a region of a module that is verified and has been through `to_core`.
 pub fn routine(module: Arc<Module>, region: RegionId, options: &Options) -> Result<Arc<dyn Routine>> {
     Ok(Arc::new(verify::verify(planned(module, region, options, |_| {})?)?))
 }

@@ -13,7 +13,7 @@ use crate::{Frame, Routine, Step};
 const FUEL: usize = 3000;
 const BYTES_PER_FUEL: usize = 256;
 
-/// A region of a module that has been through [`to_core`](crate::to_core), ready for the plain evaluator.
+/// A region of a module that has been through `to_core`, ready for the plain evaluator.
 pub fn routine(module: Arc<Module>, region: RegionId) -> Result<Arc<dyn Routine>> {
     require_runnable_from(&module, vec![region])?;
     let plan = Plan::of_region(&module, region, &module.captures(&[region]))?;

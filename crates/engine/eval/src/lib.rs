@@ -1,8 +1,9 @@
 //! The plain evaluator: op by op, after the StableHLO specification. It is the oracle for the compiler.
 //!
-//! [`to_core`] leaves a module whose values are all plain tensors. [`apply`] computes one op of it, [`routine`] runs a
-//! region with its control flow, and [`collective`] computes what a group of processes exchange. Shapes come from the
-//! tensors themselves, so dynamic shapes need nothing special. Where the specification leaves room, XLA:CPU decides.
+//! It takes a module that has been through `to_core`, whose values are all plain tensors. [`apply`] computes one op of
+//! it, [`routine`] runs a region with its control flow, and [`collective`] computes what a group of processes exchange.
+//! Shapes come from the tensors themselves, so dynamic shapes need nothing special. Where the specification leaves
+//! room, XLA:CPU decides.
 
 mod collective;
 mod frame;
@@ -11,14 +12,12 @@ mod number;
 mod ops;
 mod plan;
 mod scalar;
-mod to_core;
 
 pub use collective::{Grid, collective, process_groups};
 pub use frame::{Frame, Routine, Step};
 pub use interpreter::routine;
-pub use ops::{apply, apply_leaf, is_library_call, is_request, strided::require_memory};
+pub use ops::{apply, apply_leaf, is_library_call, is_request, random::philox, strided::require_memory};
 pub use plan::require_runnable;
-pub use to_core::to_core;
 
 /// Fails the op unless a condition holds that types with dynamic sizes could not promise.
 macro_rules! require {

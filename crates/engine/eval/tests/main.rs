@@ -7,8 +7,7 @@ use tandem_ir::op::{ChannelHandle, Collective, CollectiveKind};
 use tandem_ir::{ErrorKind, Result, Source, Tensor};
 
 fn frame(text: &str) -> Result<Box<dyn Frame>> {
-    let mut module = tandem_syntax::parse(Source::new("test", text)).unwrap();
-    tandem_eval::to_core(&mut module)?;
+    let module = tandem_syntax::parse(Source::new("test", text)).unwrap();
     let body = module.entry()?.body;
     Ok(tandem_eval::routine(Arc::new(module), body)?.frame())
 }

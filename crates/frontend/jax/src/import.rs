@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::op::{CustomCall, HostCall};
+use tandem_ir::op::{Annotation, CustomCall, HostCall};
 use tandem_ir::{Attribute, Attributes, Diagnostic, Exactness, Module, OpId, OpKind, Result, Side, Traits};
 
 use crate::split::form::{self, FRONTEND};
@@ -15,8 +15,6 @@ const CALLBACKS: [&str; 4] = [
     "xla_ffi_python_gpu_callback",
     "xla_ffi_partitioned_python_gpu_callback",
 ];
-const PLACEMENTS: [&str; 3] = ["annotate_device_placement", "MoveToHost", "MoveToDevice"];
-const SHARDING_HINTS: [&str; 3] = ["sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier"];
 
 /// Makes the entry function's body one cluster, without tokens and with its host work marked.
 pub fn import(mut module: Module) -> Result<Module> {
@@ -49,6 +47,7 @@ pub fn import(mut module: Module) -> Result<Module> {
     let cluster = module.new_op(OpKind::Cluster { soft_placement: true }, &[], types, &[body], location);
     module[outer].ops = vec![cluster];
     module[outer].results = module[cluster].results.to_vec();
+    tandem_ir::verify_after("import StableHLO", &module)?;
     Ok(module)
 }
 
@@ -63,18 +62,19 @@ pub fn platform_index(module: &Module) -> Option<usize> {
 pub fn recognise(module: &mut Module, op: OpId) -> Result<()> {
     let keeps_type =
         matches!((&module[op].operands[..], &module[op].results[..]), (&[a], &[b]) if module.ty(a) == module.ty(b));
-    match &mut module[op].kind {
-        OpKind::CustomCall(call) if keeps_type && PLACEMENTS.contains(&&*call.target) => {
+    let annotation = module[op].kind.annotation().filter(|_| keeps_type);
+    match (annotation, &mut module[op].kind) {
+        (Some(Annotation::Memory), _) => {
             let note = "a memory annotation moves nothing: a value is kept on the side that computes with it";
             module[op].kind = OpKind::Convert;
             module[op].attributes = Attributes::default().with(Attributes::NOTE, Attribute::string(note));
         }
-        OpKind::Opaque(opaque) if keeps_type && SHARDING_HINTS.contains(&&*opaque.name) => {
+        (Some(Annotation::Sharding), OpKind::Opaque(opaque)) => {
             Arc::make_mut(opaque).traits = Traits::exact(Exactness::Identity);
             let note = "a sharding constraint is kept for XLA, and does not change what is computed";
             module[op].attributes.set(Attributes::NOTE, Attribute::string(note));
         }
-        OpKind::CustomCall(call) => {
+        (None, OpKind::CustomCall(call)) => {
             let call = call.clone();
             if let Some(name) = bound_name(module, op, &call)? {
                 let has_token = module[op].operands.iter().any(|&operand| module.ty(operand).is_token());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 use tandem_ir::{DYNAMIC, ElementType, ErrorKind, Literal, Module, OpKind, Result, Tensor, Type};
+use tandem_tensorflow::optimizers::Optimizer;
 
 use crate::answers::{self, OPS, PROGRAMS};
 use crate::running;
@@ -153,6 +154,24 @@ fn every_op_matches_its_kernel() {
         failures.extend(failure.map(|(known, why)| format!("{} {{{}}} {known:?}: {why}", case.op, case.attributes)));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn the_common_optimizers_round_as_their_kernels_whether_lifted_or_not() {
+    let is_common = |case: &Case| case.op.strip_prefix("ResourceApply").and_then(Optimizer::named).is_some();
+    let cases: Vec<_> = Case::all().into_iter().filter(is_common).collect();
+    assert_eq!(cases.iter().map(|case| &case.op).collect::<BTreeSet<_>>().len(), 10);
+    for case in cases {
+        let on_host = case.text(Known::Shapes);
+        let on_device = on_host.replacen(" {\n", " attributes {tf._XlaMustCompile = true} {\n", 1);
+        for (text, is_lifted) in [(on_host, false), (on_device, true)] {
+            let module = running::import(&text);
+            assert_eq!(is_lifted, !module.all_ops().iter().any(|&op| module[op].kind.name().ends_with(&case.op)));
+            let module = running::lower(module, &case.operands).unwrap();
+            let found = running::run(module, &case.operands, |_, operands| operands).unwrap();
+            assert_eq!(Some(found), case.expected, "{} {{{}}}, lifted: {is_lifted}", case.op, case.attributes);
+        }
+    }
 }
 
 /// Lowering gives a module that verifies, or an error with a place.

@@ -40,7 +40,7 @@ pub fn run(
     arguments: &[Tensor],
     mut host: impl FnMut(&str, Vec<Tensor>) -> Vec<Tensor>,
 ) -> Result<Vec<Tensor>> {
-    tandem_eval::to_core(&mut module)?;
+    tandem_specialize::to_core(&mut module)?;
     let module = Arc::new(module);
     let (mut frame, mut values) = (frame(&module), arguments.to_vec());
     loop {

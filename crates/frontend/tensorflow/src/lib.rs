@@ -8,12 +8,14 @@
 mod dialect;
 mod export;
 mod form;
+pub mod optimizers;
 mod prepare;
 mod translate;
 mod variables;
 
-use tandem_ir::{Module, Result, Split, threads};
+use tandem_ir::{Module, Result, Split, threads, verify_after};
 
+pub use dialect::require_known_attributes;
 pub use export::export;
 pub use form::{is_split, recognises};
 
@@ -33,7 +35,9 @@ pub fn import(mut module: Module, options: &ImportOptions) -> Result<Module> {
     let entry = prepare::prepare(&mut module, options)?;
     let mut neutral = translate::whole(&module, &entry)?;
     threads::discard(module.op_count(), module);
+    verify_after("import TensorFlow", &neutral)?;
     variables::lift(&mut neutral)?;
+    verify_after("lift variables", &neutral)?;
     Ok(neutral)
 }
 
@@ -41,5 +45,7 @@ pub fn import(mut module: Module, options: &ImportOptions) -> Result<Module> {
 pub fn import_split(mut module: Module) -> Result<Split> {
     form::require_known_version(&module)?;
     let entry = prepare::prepare(&mut module, &ImportOptions::default())?;
-    translate::halves(&module, &entry)
+    let split = translate::halves(&module, &entry)?;
+    split.verify_after("import a TensorFlow split")?;
+    Ok(split)
 }

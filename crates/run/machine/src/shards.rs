@@ -1,7 +1,7 @@
 //! Cutting a tensor into the shards of a mesh, and putting it together again.
 
 use tandem_ir::op::{ManualComputation, Mesh, Sharding};
-use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result, Shape, Symbol, Tensor, limits};
+use tandem_ir::{Diagnostic, Module, OpId, Result, Shape, Symbol, Tensor, limits};
 
 /// For each dimension of a tensor, the manual axes that divide it, major first.
 #[derive(Clone, Debug)]
@@ -31,13 +31,9 @@ pub(crate) struct Spread {
 impl Spread {
     pub(crate) fn new(module: &Module, op: OpId, manual: &ManualComputation) -> Result<Self> {
         let invalid = |message: String| Diagnostic::invalid(message).at(module.place(op));
-        let named = manual.in_shardings.iter().chain(&manual.out_shardings).next().map(|sharding| &sharding.mesh);
-        let has_axes = |mesh: &Mesh| manual.manual_axes.iter().all(|name| axis(mesh, name).is_some());
-        let mesh = (module.globals.iter())
-            .filter_map(|&global| if let OpKind::Mesh(mesh) = &module[global].kind { Some(mesh) } else { None })
-            .find(|mesh| named.is_none_or(|name| *name == mesh.name) && has_axes(mesh))
-            .ok_or_else(|| invalid(format!("no mesh has the manual axes {:?}", manual.manual_axes)))?;
-        let devices = mesh.axes.iter().fold(1, |count: usize, (_, size)| count.saturating_mul(*size));
+        let mesh = module.mesh_of(manual);
+        let mesh = mesh.ok_or_else(|| invalid(format!("no mesh has the manual axes {:?}", manual.manual_axes)))?;
+        let devices = mesh.devices();
         require_replicas(devices).map_err(|error| error.at(module.place(op)))?;
 
         let tiling = |sharding: &Sharding| {

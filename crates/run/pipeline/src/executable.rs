@@ -159,13 +159,13 @@ pub fn core_halves(mut halves: tandem_ir::Split, types: &[Type]) -> Result<tande
         }
         halves = tandem_specialize::lower_for_types(&halves, types)?;
     }
-    [&mut halves.host, &mut halves.device].into_iter().try_for_each(tandem_eval::to_core)?;
+    [&mut halves.host, &mut halves.device].into_iter().try_for_each(tandem_specialize::to_core)?;
     Ok(halves)
 }
 
 fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> Result<Prepared> {
     for half in [&mut halves.host, &mut halves.device] {
-        tandem_eval::to_core(half)?;
+        tandem_specialize::to_core(half)?;
         tandem_eval::require_runnable(half)?;
     }
     crate::replicas::replicate(&mut halves.host)?;

@@ -33,6 +33,7 @@ enum Readers {
     Buffer,
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 fn role(kind: &OpKind) -> Role {
     use OpKind as K;
     match kind {
@@ -43,7 +44,20 @@ fn role(kind: &OpKind) -> Role {
         K::BitcastConvert | K::ReducePrecision { .. } | K::Pad(_) | K::Concatenate { .. } => Role::Elementwise,
         K::DotGeneral(_) | K::Convolution(_) => Role::Product,
         K::Reduce { .. } | K::ReduceWindow(_) | K::DynamicUpdateSlice => Role::Consumer,
-        _ => Role::Alone,
+        K::Constant(_) | K::UniformQuantize | K::UniformDequantize | K::Map { .. } | K::Gather(_) => Role::Alone,
+        K::Scatter(_) | K::SelectAndScatter(_) | K::Sort { .. } | K::TopK { .. } | K::RaggedDot(_) => Role::Alone,
+        K::GetDimensionSize { .. } | K::DynamicIota { .. } | K::DynamicBroadcastInDim { .. } => Role::Alone,
+        K::DynamicReshape | K::DynamicPad | K::RealDynamicSlice | K::DynamicGather(_) | K::DynamicConv(_) => {
+            Role::Alone
+        }
+        K::Fft { .. } | K::Cholesky { .. } | K::TriangularSolve(_) | K::Rng(_) | K::RngBitGenerator(_) => Role::Alone,
+        K::BatchNormInference(_) | K::BatchNormTraining(_) | K::BatchNormGrad(_) => Role::Alone,
+        K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) | K::OptimizationBarrier => Role::Alone,
+        K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } | K::CustomCall(_) => Role::Alone,
+        K::CreateToken | K::AfterAll | K::Infeed { .. } | K::Outfeed { .. } | K::ChannelSend(_) => Role::Alone,
+        K::ChannelRecv(_) | K::ReplicaId | K::PartitionId | K::Collective(_) | K::Mesh(_) => Role::Alone,
+        K::ManualComputation(_) | K::Cluster { .. } | K::Replicate { .. } | K::Launch { .. } | K::Join => Role::Alone,
+        K::Send { .. } | K::Recv { .. } | K::HostCall(_) | K::Tick { .. } | K::Native(_) | K::Opaque(_) => Role::Alone,
     }
 }
 

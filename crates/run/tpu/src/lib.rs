@@ -45,5 +45,6 @@ fn rewrite(split: &mut Split, chip: &Chip, rounds: bool) -> Result<Footprint> {
             numerics::round_products(module, program.region, chip);
         }
     }
+    split.verify_after("tpu: model time and round products")?;
     Ok(footprint)
 }

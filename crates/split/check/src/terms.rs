@@ -217,12 +217,7 @@ impl<'a> Terms<'a> {
     pub fn same_shards(&self, a: At<OpId>, b: At<OpId>) -> bool {
         let grid = |op: At<OpId>| {
             let (module, OpKind::ManualComputation(manual)) = (self.module(op), &self.op(op).kind) else { return None };
-            let name = manual.mesh()?;
-            let Mesh { axes, device_ids, .. } =
-                module.globals.iter().find_map(|&global| match &module[global].kind {
-                    OpKind::Mesh(mesh) if mesh.name == *name => Some(&**mesh),
-                    _ => None,
-                })?;
+            let Mesh { axes, device_ids, .. } = module.mesh_of(manual)?;
             Some((axes, device_ids, &manual.manual_axes))
         };
         grid(a).is_some_and(|of_a| grid(b) == Some(of_a))

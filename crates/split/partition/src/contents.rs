@@ -43,8 +43,6 @@ pub struct Contents {
     pub has_cluster: bool,
     pub has_effect: bool,
     pub order: Order,
-    /// The number of ops, were every call inlined.
-    pub size: usize,
 }
 
 impl Contents {
@@ -62,7 +60,6 @@ impl Contents {
         self.has_cluster |= other.has_cluster;
         self.has_effect |= other.has_effect;
         self.order = self.order.max(other.order);
-        self.size = self.size.saturating_add(other.size);
     }
 }
 
@@ -90,8 +87,8 @@ impl Survey {
         if module[op].regions.is_empty() && named.is_empty() {
             return Ok(contents);
         }
-        // The cluster that an importer wraps a program in is one level more.
-        if depth > limits::NESTING + 1 {
+        // The verifier does not follow the functions that an opaque op mentions.
+        if depth > limits::NESTING + limits::ADDED_NESTING {
             let message = format!("regions and calls nest more than {} deep, or recurse", limits::NESTING);
             return Err(Diagnostic::limit(message).at(module.place(op)).help("write the recursion as a loop"));
         }
@@ -123,7 +120,6 @@ impl Survey {
                 has_cluster: matches!(op.kind, OpKind::Cluster { .. }),
                 has_effect: traits.has_effect,
                 order: Order::of(&op.kind, traits),
-                size: 1,
             });
             if !holds_nothing(module, id) {
                 contents.add(self.below(module, id, depth)?);
@@ -160,11 +156,10 @@ pub fn for_each_function(module: &Module, op: OpId, visit: &mut dyn FnMut(&Symbo
         }
     };
     match &op.kind {
-        OpKind::CustomCall(call) => call.called_computations.iter().for_each(visit),
         OpKind::Opaque(opaque) if module.functions().len() > 1 => {
             in_attributes(&opaque.properties, &mut visit);
             in_attributes(&op.attributes, &mut visit);
         }
-        kind => kind.callee().into_iter().for_each(visit),
+        kind => kind.functions().for_each(visit),
     }
 }

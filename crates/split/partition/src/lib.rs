@@ -52,6 +52,8 @@ pub struct Partitioned {
 }
 
 /// Turns each cluster that the entry function reaches into a launch of a device function, with host work around it.
+///
+/// The module must come from a verified one, which is what bounds its size.
 pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let mut survey = contents::Survey::new(options.refusal);
     let prepared = prepare::prepare(&mut module, &mut survey)?;
@@ -63,5 +65,7 @@ pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let (device, (host, explanation)) =
         threads::both(ops, || half(Side::Device), || (half(Side::Host), explain::explain(&plan, &schedule, notes)));
     threads::discard(ops, (plan, schedule));
-    Ok(Partitioned { split: Split { host: host?, device: device? }, explanation })
+    let split = Split { host: host?, device: device? };
+    split.verify_after("partition: project")?;
+    Ok(Partitioned { split, explanation })
 }

@@ -66,7 +66,7 @@ pub fn run_text(name: &str, text: &str, tolerances: Tolerances) -> Result<()> {
 fn run_module(source: Source, tolerances: Tolerances) -> Result<()> {
     let mut module = tandem_syntax::parse(source)?;
     prepare::make_requests(&mut module, tolerances);
-    tandem_eval::to_core(&mut module)?;
+    tandem_specialize::to_core(&mut module)?;
     let module = Arc::new(module);
     match module.entry() {
         Err(_) if !module.functions().is_empty() => {

@@ -2,6 +2,7 @@
 //!
 //! Operands, results and regions are in the order of the StableHLO specification.
 
+mod annotation;
 mod calls;
 mod elementwise;
 mod parallel;
@@ -9,6 +10,7 @@ mod structured;
 
 use std::sync::Arc;
 
+pub use annotation::Annotation;
 pub use calls::*;
 pub use elementwise::{Binary, CompareType, Direction, Unary};
 pub use parallel::*;
@@ -283,6 +285,13 @@ impl OpKind {
             Self::Composite(composite) => Some(&composite.decomposition),
             _ => None,
         }
+    }
+
+    /// Its callee, or the functions that a custom call names.
+    #[inline]
+    pub fn functions(&self) -> impl Iterator<Item = &Symbol> {
+        let named = if let Self::CustomCall(call) = self { &call.called_computations[..] } else { &[] };
+        named.iter().chain(self.callee())
     }
 
     /// Whether the regions are stretches of the program, and not a function that the op applies to elements.

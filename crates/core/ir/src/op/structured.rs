@@ -2,8 +2,10 @@
 //!
 //! Optional lists are filled in with their defaults, so each has one entry for each dimension it describes.
 
+use std::fmt;
+
 use super::elementwise::named;
-use crate::Shape;
+use crate::{ElementType, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Slice {
@@ -58,7 +60,48 @@ named! {
     Precision { Default "DEFAULT", High "HIGH", Highest "HIGHEST", }
 }
 
-/// `algorithm`, if there is one, stays among the op's attributes.
+/// What a product rounds an operand to, or sums in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProductType {
+    Element(ElementType),
+    /// An f32 with 10 bits of mantissa. No tensor holds it.
+    Tf32,
+}
+
+impl fmt::Display for ProductType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Element(element) => element.fmt(f),
+            Self::Tf32 => f.write_str("tf32"),
+        }
+    }
+}
+
+/// How a product is to be computed, whatever the types of its tensors and whichever machine runs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DotAlgorithm {
+    pub lhs_precision_type: ProductType,
+    pub rhs_precision_type: ProductType,
+    pub accumulation_type: ProductType,
+    pub lhs_component_count: i64,
+    pub rhs_component_count: i64,
+    pub num_primitive_operations: i64,
+    pub allow_imprecise_accumulation: bool,
+}
+
+/// As in MLIR text.
+impl fmt::Display for DotAlgorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<lhs_precision_type = {}, ", self.lhs_precision_type)?;
+        write!(f, "rhs_precision_type = {}, ", self.rhs_precision_type)?;
+        write!(f, "accumulation_type = {}, ", self.accumulation_type)?;
+        write!(f, "lhs_component_count = {}, ", self.lhs_component_count)?;
+        write!(f, "rhs_component_count = {}, ", self.rhs_component_count)?;
+        write!(f, "num_primitive_operations = {}, ", self.num_primitive_operations)?;
+        write!(f, "allow_imprecise_accumulation = {}>", self.allow_imprecise_accumulation)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Dot {
     pub lhs_batching_dimensions: Shape,
@@ -67,6 +110,8 @@ pub struct Dot {
     pub rhs_contracting_dimensions: Shape,
     /// One for each operand, or none.
     pub precision_config: Vec<Precision>,
+    /// Engines do not read it: `to_core` writes its roundings as ops of their own.
+    pub algorithm: Option<DotAlgorithm>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -133,6 +133,13 @@ impl<'m> Site<'m> {
         Ok(Inferred { constraint: "", types: self.region_results(0) })
     }
 
+    /// While it is being split, a cluster captures nothing: its operands are its region's arguments.
+    pub fn cluster_with_operands(&self) -> Result<()> {
+        self.takes(self.op.operands.len(), 1)?;
+        self.have_types("", "region arguments", &self.module[self.op.regions[0]].arguments, &self.operand_types())?;
+        self.have_types("", "results", &self.op.results, &self.region_results(0))
+    }
+
     pub fn replicate(&self, replicas: usize) -> Result<Inferred> {
         self.takes(self.op.operands.len(), 1)?;
         self.require("", replicas > 0, "at least one replica", &replicas)?;

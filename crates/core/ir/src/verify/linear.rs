@@ -2,7 +2,7 @@
 
 use super::{reduction::Sliding, site::*};
 use crate::op::{Convolution, Dot, FftType, Precision, RaggedDot, TriangularSolve};
-use crate::{Attribute, DYNAMIC, ElementType, Result, Shape, Type};
+use crate::{DYNAMIC, ElementType, Result, Shape, Type};
 
 impl<'m> Site<'m> {
     /// Checks the element types of a product, and gives its declared result.
@@ -52,14 +52,14 @@ impl<'m> Site<'m> {
     pub fn dot_general(&self, dot: &Dot) -> Result<Inferred> {
         self.takes(2, 0)?;
         let result = self.product(["C11", "C13", "C14"], &dot.precision_config)?;
-        if let Some(Attribute::Opaque(algorithm)) = self.op.attributes.get("algorithm") {
+        if let Some(algorithm) = dot.algorithm {
             let is_default = dot.precision_config.iter().all(|&precision| precision == Precision::Default);
             self.require("C21", is_default, "the default precision beside an algorithm", &dot.precision_config)?;
-            let counts =
-                [("C22", "lhs_component_count"), ("C23", "rhs_component_count"), ("C24", "num_primitive_operations")];
-            for (constraint, field) in counts {
-                let value = algorithm.split_once(field).and_then(|(_, rest)| rest.split(['=', ',', '>']).nth(1));
-                let count = value.and_then(|value| value.trim().parse::<i64>().ok()).unwrap_or(1);
+            for (constraint, field, count) in [
+                ("C22", "lhs_component_count", algorithm.lhs_component_count),
+                ("C23", "rhs_component_count", algorithm.rhs_component_count),
+                ("C24", "num_primitive_operations", algorithm.num_primitive_operations),
+            ] {
                 self.require(constraint, count > 0, &format!("a positive {field}"), &count)?;
             }
         }

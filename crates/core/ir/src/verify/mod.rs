@@ -18,11 +18,29 @@ mod reduction;
 mod site;
 mod structure;
 
-use crate::{DYNAMIC, Exactness, Module, OpId, OpKind, Result, Scalar, TensorType, Type, TypeKind};
+use crate::{
+    DYNAMIC, Diagnostic, ErrorKind, Exactness, Module, OpId, OpKind, Result, Scalar, TensorType, Type, TypeKind,
+};
 use site::{Inferred, Site, compatible, is_like};
+use structure::Stage;
 
 pub fn verify(module: &Module) -> Result<()> {
-    structure::verify(module)
+    structure::verify(module, Stage::Input)
+}
+
+/// In a debug build, verifies what a pass has made of a valid module. A fault is then a bug in that pass.
+pub fn verify_after(pass: &str, module: &Module) -> Result<()> {
+    if !cfg!(debug_assertions) {
+        return Ok(());
+    }
+    match structure::verify(module, Stage::Rewritten) {
+        // A valid program may grow past a limit. The stage that the limit protects refuses it, in every build.
+        Err(fault) if fault.kind != ErrorKind::Limit => {
+            let bug = Diagnostic::internal(format!("the pass `{pass}` left an invalid program: {}", fault.message));
+            Err(fault.labels.iter().fold(bug, |bug, label| bug.label(label.place.clone(), &label.text)))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Checks one op against the types of its operands, results and regions, but not the ops inside those.

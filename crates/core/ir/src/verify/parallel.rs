@@ -2,7 +2,7 @@
 
 use super::site::*;
 use crate::op::{Collective, CollectiveKind, ManualComputation, Mesh, Sharding, Transfer};
-use crate::{DYNAMIC, ElementType, OpKind, Result, Shape, Type, ValueId};
+use crate::{DYNAMIC, Diagnostic, ElementType, OpKind, Result, Shape, Symbol, Type, ValueId};
 
 impl Site<'_> {
     pub fn after_all(&self) -> Result<Inferred> {
@@ -148,7 +148,7 @@ impl Site<'_> {
         let (names, sizes): (Vec<_>, Vec<_>) = mesh.axes.iter().map(|(name, size)| (&**name, *size)).unzip();
         self.unique("", "the axes", &[&names])?;
         self.steps([""; 2], "the sizes of the axes", &sizes, sizes.len())?;
-        let count = sizes.iter().fold(1usize, |count, &size| count.saturating_mul(size));
+        let count = mesh.devices();
         self.within_replica_limit(count)?;
         if !mesh.device_ids.is_empty() {
             self.length("", "device_ids", count, mesh.device_ids.len())?;
@@ -160,21 +160,24 @@ impl Site<'_> {
 
     /// Into how many shards the manual axes cut each dimension.
     fn shards(&self, manual: &ManualComputation, sharding: &Sharding, ty: &Type) -> Result<Shape> {
-        let mesh = self.module.globals.iter().find_map(|&global| match &self.module[global].kind {
-            OpKind::Mesh(mesh) if mesh.name == sharding.mesh => Some(mesh),
-            _ => None,
-        });
-        let mesh = mesh
-            .ok_or_else(|| self.violates("", format!("the mesh @{} is not defined", sharding.mesh.escape_debug())))?;
+        let undefined = || self.violates("", format!("the mesh @{} is not defined", sharding.mesh.escape_debug()));
+        let mesh = self.module.mesh_of(manual).ok_or_else(undefined)?;
         self.length("", "a sharding", ty.dims().map_or(0, <[_]>::len), sharding.dimensions.len())?;
         let used: Vec<_> = sharding.dimensions.iter().flatten().map(|axis| &**axis).collect();
         self.unique("", "a sharding", &[&used])?;
-        let size = |axis: &str| mesh.axes.iter().find(|(name, _)| **name == *axis).map(|(_, size)| *size);
-        for axis in used.into_iter().chain(manual.manual_axes.iter().map(|axis| &**axis)) {
-            self.require("", size(axis).is_some(), "an axis of the mesh", &axis)?;
+        for axis in used.into_iter().chain(manual.manual_axes.iter().chain(&sharding.unreduced).map(|axis| &**axis)) {
+            self.require("", mesh.axis_size(axis).is_some(), "an axis of the mesh", &axis)?;
         }
-        let manual_size = |axis| manual.manual_axes.contains(axis).then(|| size(axis)).flatten();
-        Ok(sharding.dimensions.iter().map(|axes| axes.iter().filter_map(manual_size).product()).collect())
+        // Along any other axis the value is held whole, which is to say already summed.
+        let holds_partial_sums = |axis: &&Symbol| manual.manual_axes.contains(axis) && mesh.axis_size(axis) > Some(1);
+        if let Some(axis) = sharding.unreduced.iter().find(holds_partial_sums) {
+            let message =
+                format!("tandem cannot pass partial sums in or out of shards: the axis {axis:?} is `unreduced`");
+            return Err(Diagnostic::unsupported(message)
+                .at(self.module.place(self.id))
+                .help("take the `psum` inside the `shard_map`, and leave `unreduced` out of its specs"));
+        }
+        Ok(sharding.dimensions.iter().map(|axes| manual.shards(mesh, axes)).collect())
     }
 
     pub fn manual_computation(&self, manual: &ManualComputation) -> Result<Inferred> {

@@ -1,9 +1,19 @@
 //! What spans ops: the scope of values, functions' results, and the graph of calls.
 
-use rustc_hash::FxHashMap;
+use super::site::{Site, compatible};
+use super::verify_op;
+use crate::{
+    Diagnostic, EntityRef, Function, InlinedSizes, Location, Module, OpId, OpKind, RegionId, Result, ValueId, limits,
+};
 
-use super::{site::compatible, verify_op};
-use crate::{Diagnostic, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, ValueId, limits};
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// As it was written.
+    Input,
+    /// A pass has rewritten it. It may nest a little deeper, a cluster may take what it reads as operands, and a
+    /// transfer may have lost its tokens.
+    Rewritten,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
@@ -12,24 +22,16 @@ enum Scope {
     Ended,
 }
 
-/// Of a region, with its calls inlined.
-#[derive(Clone, Copy, Default)]
-struct Size {
-    ops: usize,
-    depth: usize,
-}
-
 struct Verifier<'m> {
     module: &'m Module,
     scopes: Vec<Scope>,
-    /// `None` while the function is being measured.
-    sizes: FxHashMap<RegionId, Option<Size>>,
+    stage: Stage,
     has_calls: bool,
 }
 
-pub fn verify(module: &Module) -> Result<()> {
+pub fn verify(module: &Module, stage: Stage) -> Result<()> {
     let scopes = vec![Scope::Undefined; module.value_count()];
-    let mut verifier = Verifier { module, scopes, sizes: FxHashMap::default(), has_calls: false };
+    let mut verifier = Verifier { module, scopes, stage, has_calls: false };
     for &global in &module.globals {
         let op = &module[global];
         if !matches!(op.kind, OpKind::Mesh(_) | OpKind::Opaque(_)) {
@@ -41,8 +43,9 @@ pub fn verify(module: &Module) -> Result<()> {
         verifier.mark(&op.results, Scope::Ended);
     }
     module.functions().iter().try_for_each(|function| verifier.function(function))?;
-    if verifier.has_calls {
-        module.functions().iter().try_for_each(|function| verifier.measure_function(function, 0).map(drop))?;
+    if verifier.has_calls || module.op_count() > limits::INLINED_OPS {
+        let mut sizes = if stage == Stage::Input { InlinedSizes::of_input() } else { InlinedSizes::default() };
+        module.functions().iter().try_for_each(|function| sizes.of(module, function.body).map(drop))?;
     }
     Ok(())
 }
@@ -50,11 +53,6 @@ pub fn verify(module: &Module) -> Result<()> {
 impl Verifier<'_> {
     fn error(&self, location: Location, message: String) -> Diagnostic {
         Diagnostic::invalid(message).at(self.module.source.place(location))
-    }
-
-    fn too_deep(&self, location: Location) -> Diagnostic {
-        Diagnostic::limit(format!("regions and calls are nested more than {} deep", limits::NESTING))
-            .at(self.module.source.place(location))
     }
 
     fn function(&mut self, function: &Function) -> Result<()> {
@@ -81,8 +79,10 @@ impl Verifier<'_> {
     fn region(&mut self, id: RegionId, depth: usize) -> Result<()> {
         let module = self.module;
         let region = &module[id];
-        if depth > limits::NESTING {
-            return Err(self.too_deep(region.location));
+        let added = if self.stage == Stage::Input { 0 } else { limits::ADDED_NESTING };
+        if depth > limits::NESTING + added {
+            let message = format!("regions are nested more than {} deep", limits::NESTING);
+            return Err(Diagnostic::limit(message).at(module.source.place(region.location)));
         }
         self.expect(&region.arguments, Scope::Undefined, region.location)?;
         self.mark(&region.arguments, Scope::Visible);
@@ -102,49 +102,17 @@ impl Verifier<'_> {
         if depth > 0 && matches!(op.kind, OpKind::Mesh(_)) {
             return Err(self.error(op.location, "a mesh must be outside every function".into()));
         }
-        self.has_calls |= op.kind.callee().is_some() || matches!(op.kind, OpKind::CustomCall(_));
-        verify_op(self.module, id)
-    }
-
-    fn measure_function(&mut self, function: &Function, depth: usize) -> Result<Size> {
-        match self.sizes.insert(function.body, None) {
-            Some(None) => Err(Diagnostic::unsupported(format!("@{} calls itself", function.name.escape_debug()))
-                .at(self.module.source.place(function.location))
-                .help("write the recursion as a while loop")),
-            known => {
-                let size = known.flatten().map_or_else(|| self.measure(function.body, depth + 1), Ok)?;
-                self.sizes.insert(function.body, Some(size));
-                if depth + size.depth > limits::NESTING {
-                    return Err(self.too_deep(function.location));
-                }
-                if size.ops > limits::INLINED_OPS {
-                    let (name, limit) = (function.name.escape_debug(), limits::INLINED_OPS);
-                    return Err(Diagnostic::limit(format!("@{name} has more than {limit} ops with its calls inlined"))
-                        .at(self.module.source.place(function.location))
-                        .help("write repeated calls as a loop"));
-                }
-                Ok(size)
+        self.has_calls |= op.kind.functions().next().is_some();
+        let site = Site { module: self.module, id, op };
+        let has_token = || op.operands.iter().any(|&operand| self.module.ty(operand).is_token());
+        match op.kind {
+            _ if self.stage == Stage::Input => verify_op(self.module, id),
+            OpKind::Cluster { .. } => site.cluster_with_operands(),
+            OpKind::Infeed { .. } | OpKind::ChannelRecv(_) if !has_token() => site.takes(0, 0),
+            OpKind::Outfeed { .. } | OpKind::ChannelSend(_) if !has_token() => {
+                site.have_types("", "results", &op.results, &[])
             }
+            _ => verify_op(self.module, id),
         }
-    }
-
-    fn measure(&mut self, region: RegionId, depth: usize) -> Result<Size> {
-        let module = self.module;
-        if depth > limits::NESTING {
-            return Err(self.too_deep(module[region].location));
-        }
-        let mut total = Size { ops: module[region].ops.len(), depth: 1 };
-        let mut add =
-            |inner: Size| total = Size { ops: total.ops + inner.ops, depth: total.depth.max(inner.depth + 1) };
-        for op in module[region].ops.iter().map(|&op| &module[op]) {
-            for &inner in &op.regions {
-                add(self.measure(inner, depth + 1)?);
-            }
-            let called = if let OpKind::CustomCall(call) = &op.kind { &call.called_computations[..] } else { &[] };
-            for function in called.iter().chain(op.kind.callee()).filter_map(|name| module.function(name)) {
-                add(self.measure_function(function, depth)?);
-            }
-        }
-        Ok(total)
     }
 }

@@ -2,14 +2,14 @@
 
 use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Scalar, Symbol, TypeKind};
 
-use super::Parser;
+use super::{Nesting, Parser};
 
 /// A longer dictionary holds a large constant, and is not worth looking up.
 const CACHED_BYTES: usize = 2048;
 
 impl Parser<'_> {
     pub(super) fn attribute(&mut self) -> Result<Attribute> {
-        self.nested("attributes", Self::any_attribute)
+        self.nested(Nesting::TypesAndAttributes, Self::any_attribute)
     }
 
     fn any_attribute(&mut self) -> Result<Attribute> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tandem_ir::{Diagnostic, Location, Place, Result, Symbol, limits};
 
-use super::Parser;
+use super::{Nesting, Parser};
 
 const IN_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
@@ -238,13 +238,18 @@ impl<'a> Parser<'a> {
         Ok(&self.text[start..self.at])
     }
 
-    pub(super) fn nested<T>(&mut self, what: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == limits::NESTING {
+    pub(super) fn nested<T>(&mut self, kind: Nesting, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depths[kind as usize] == limits::NESTING {
+            let what = match kind {
+                Nesting::Modules => "modules",
+                Nesting::Regions => "regions",
+                Nesting::TypesAndAttributes => "types and attributes",
+            };
             return Err(self.past_limit(self.at, format!("{what} are nested more than {} deep", limits::NESTING)));
         }
-        self.depth += 1;
+        self.depths[kind as usize] += 1;
         let result = read(self);
-        self.depth -= 1;
+        self.depths[kind as usize] -= 1;
         result
     }
 
@@ -253,7 +258,7 @@ impl<'a> Parser<'a> {
         let (used, resume) = (self.at - alias.len(), self.at);
         let start = *self.aliases.get(alias).ok_or_else(|| self.error(used, format!("`{alias}` is not defined")))?;
         self.at = start;
-        let value = self.nested("aliases", read)?;
+        let value = self.nested(Nesting::TypesAndAttributes, read)?;
         self.expanded += self.at - start;
         if self.expanded > limits::ALIAS_BYTES {
             return Err(self.past_limit(used, format!("aliases expand to more than {} bytes", limits::ALIAS_BYTES)));

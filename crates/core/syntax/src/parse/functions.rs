@@ -2,7 +2,7 @@
 
 use tandem_ir::{Attribute, Attributes, Diagnostic, Function, Result, Symbol, TypeKind};
 
-use super::{Parser, fragment, ops::Statement};
+use super::{Nesting, Parser, fragment, ops::Statement};
 
 impl Parser<'_> {
     pub(super) fn file(&mut self) -> Result<()> {
@@ -45,10 +45,10 @@ impl Parser<'_> {
         } else if self.eat_token("module") || self.eat_token("builtin.module") {
             let name = if self.peek() == b'@' { Some(self.symbol()?) } else { None };
             let attributes = self.keyword_dictionary()?;
-            self.nested("modules", Self::items)?;
+            self.nested(Nesting::Modules, Self::items)?;
             self.end_module(name, attributes)
         } else if self.eat_token("\"builtin.module\"") {
-            let (_, mut attributes) = self.generic_symbol(|parser| parser.nested("modules", Self::items))?;
+            let (_, mut attributes) = self.generic_symbol(|parser| parser.nested(Nesting::Modules, Self::items))?;
             let name = attributes.remove("sym_name").and_then(|name| name.as_str().map(Symbol::from));
             self.end_module(name, attributes)
         } else if self.byte() == b'"' || self.rest().starts_with(b"sdy.") {
@@ -57,7 +57,7 @@ impl Parser<'_> {
                 Statement::End(..) => return Err(self.expected_at(start, "a function")),
             }
             Ok(())
-        } else if self.at == self.text.len() || self.depth > 0 {
+        } else if self.at == self.text.len() || self.depths[Nesting::Modules as usize] > 0 {
             Err(self.expected("`func.func` or `}`"))
         } else {
             Err(self.expected("`module` or `func.func`").help(crate::foreign::HOW_TO_EXPORT))

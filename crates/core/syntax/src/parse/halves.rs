@@ -26,7 +26,7 @@ impl Parser<'_> {
         };
 
         let mut later = Parser::new(self.source);
-        (later.at, later.depth) = (middle, self.depth);
+        (later.at, later.depths) = (middle, self.depths);
         (later.aliases, later.locations) = (self.aliases.clone(), self.locations.only_aliases());
         later.reserve();
         let ops = rest.len() / BYTES_PER_OP;

@@ -25,12 +25,23 @@ use tandem_ir::{Attributes, Diagnostic, Module, OpId, OpKind, Result, Source, Sy
 /// About the least text that an exported op takes.
 const BYTES_PER_OP: usize = 96;
 
+/// What can stand inside its own kind. Each has the whole limit to itself.
+#[derive(Clone, Copy)]
+enum Nesting {
+    Modules,
+    Regions,
+    /// These hold one another, so they count together.
+    TypesAndAttributes,
+}
+
+/// How deep the cursor is, for each kind of [`Nesting`].
+type Depths = [usize; 3];
+
 pub struct Parser<'a> {
     source: &'a Source,
     text: &'a str,
     at: usize,
-    /// Of regions, types and attributes together.
-    depth: usize,
+    depths: Depths,
     module: Module,
     scope: scope::Scope<'a>,
     /// Of the regions that have not ended yet, outermost first.
@@ -71,7 +82,7 @@ impl<'a> Parser<'a> {
             source,
             text: &source.text,
             at: 0,
-            depth: 0,
+            depths: Depths::default(),
             module: Module::default(),
             scope: scope::Scope::new(&source.text),
             open_ops: Vec::new(),

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tandem_ir::{Diagnostic, EntityRef, OpId, RegionId, Result, Terminator, Type, ValueId, Values};
 
-use super::{Parser, ops::Statement};
+use super::{Nesting, Parser, ops::Statement};
 
 /// A region's argument, before the region exists.
 pub type Argument<'a> = (&'a str, Type);
@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
 
     /// `{ ... }`, whose arguments the op has already named, or else its block does.
     pub(super) fn region(&mut self, arguments: Vec<Argument<'a>>) -> Result<RegionId> {
-        self.nested("regions", |parser| parser.block(arguments))
+        self.nested(Nesting::Regions, |parser| parser.block(arguments))
     }
 
     fn block(&mut self, mut arguments: Vec<Argument<'a>>) -> Result<RegionId> {

@@ -93,8 +93,19 @@ impl<'a> Parser<'a> {
             let _priority = parser.word();
             Ok(axes.into_iter().flatten().collect())
         })?;
-        self.at = start + text.len();
-        Ok(Sharding { mesh, dimensions, text: text.into() })
+        let mut unreduced = Vec::new();
+        while self.eat(b',') {
+            if self.eat_token("replicated") {
+                // It only keeps propagation from using these axes.
+                self.expect(b'=')?;
+                self.bracketed(b'{')?;
+            } else {
+                self.expect_key("unreduced")?;
+                unreduced = self.list(b'{', b'}', &mut |parser| Ok(parser.axis()?.0))?;
+            }
+        }
+        self.expect(b'>')?;
+        Ok(Sharding { mesh, dimensions, unreduced, text: text.into() })
     }
 
     /// An axis, or nothing for `?` and for a part of an axis, which is never a manual one.
@@ -102,12 +113,18 @@ impl<'a> Parser<'a> {
         if self.eat(b'?') {
             return Ok(None);
         }
+        let (axis, is_whole) = self.axis()?;
+        Ok(is_whole.then_some(axis))
+    }
+
+    /// `"x"` or its part `"x":(1)2`: the name, and whether it is the whole axis.
+    fn axis(&mut self) -> Result<(Symbol, bool)> {
         let axis = self.name("the name of an axis")?;
         if !self.eat(b':') {
-            return Ok(Some(axis));
+            return Ok((axis, true));
         }
         self.bracketed(b'(')?;
         self.size()?;
-        Ok(None)
+        Ok((axis, false))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tandem_ir::{Attribute, Attributes, ElementType, RegionId, Result, Tensor, Terminator, Type, TypeKind, limits};
 
 use super::{
-    Parser,
+    Nesting, Parser,
     ops::{Draft, Statement},
 };
 use crate::properties::integer;
@@ -61,7 +61,7 @@ impl<'a> Parser<'a> {
         }
         let body = if self.eat_token("wraps") {
             let start = draft.start;
-            let Statement::Op(op) = self.nested("regions", |parser| parser.operation(start))? else {
+            let Statement::Op(op) = self.nested(Nesting::Regions, |parser| parser.operation(start))? else {
                 return Err(self.error(start, "an island cannot wrap the end of a region"));
             };
             let (body, terminator) =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tandem_ir::{DYNAMIC, ElementType, Quantization, Result, Scalar, Shape, TensorType, Type, TypeKind, limits};
 
-use super::Parser;
+use super::{Nesting, Parser};
 
 /// A longer type is not worth looking up.
 const CACHED_BYTES: usize = 256;
@@ -13,7 +13,7 @@ impl Parser<'_> {
     pub(super) fn ty(&mut self) -> Result<Type> {
         let start = self.start();
         if !self.rest().starts_with(b"tensor<") {
-            return self.nested("types", Self::uncached_type);
+            return self.nested(Nesting::TypesAndAttributes, Self::uncached_type);
         }
         self.at += "tensor".len();
         if let Some(end) = self.closing(CACHED_BYTES)
@@ -23,7 +23,7 @@ impl Parser<'_> {
             return Ok(ty.clone());
         }
         let expanded = self.expanded;
-        let ty = self.nested("types", Self::tensor_type)?;
+        let ty = self.nested(Nesting::TypesAndAttributes, Self::tensor_type)?;
         if self.expanded == expanded {
             self.types.insert(&self.text[start..self.at], ty.clone());
         }

@@ -187,6 +187,9 @@ impl<'m> Printer<'m> {
             separated(&mut self.out, &dot.precision_config, |out, precision| out.push_str(precision.name()));
             self.text("]");
         }
+        if let Some(algorithm) = dot.algorithm {
+            self.text(&format!(", algorithm = {algorithm}"));
+        }
     }
 
     /// The pretty form of a loop states each type once.

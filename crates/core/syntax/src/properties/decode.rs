@@ -27,7 +27,8 @@ pub fn decode(
         (.., Some(short)) => reader.stablehlo(short, ranks)?,
         _ => reader.other()?,
     };
-    if kind.is_some() {
+    if let Some(kind) = &kind {
+        super::leftovers::require_known(kind, &reader)?;
         *attributes = super::merged(&reader.properties, &reader.attributes);
     }
     Ok(kind)
@@ -105,7 +106,9 @@ impl Reader<'_> {
             })),
             "dot_general" => {
                 let precision_config = self.or_default("precision_config")?;
-                K::DotGeneral(Arc::new(self.record("dot_dimension_numbers", |fields| fields.dot(precision_config))?))
+                let algorithm = if self.has("algorithm") { Some(self.dot_algorithm()?) } else { None };
+                let dot = self.record("dot_dimension_numbers", |fields| fields.dot(precision_config))?;
+                K::DotGeneral(Arc::new(Dot { algorithm, ..dot }))
             }
             "convolution" => K::Convolution(self.convolution()?),
             "fft" => K::Fft { kind: self.required("fft_type")?, length: self.dims("fft_length")? },
@@ -266,6 +269,21 @@ impl Reader<'_> {
             lhs_contracting_dimensions: self.or_default("lhs_contracting_dimensions")?,
             rhs_contracting_dimensions: self.or_default("rhs_contracting_dimensions")?,
             precision_config,
+            algorithm: None,
+        })
+    }
+
+    fn dot_algorithm(&mut self) -> Result<DotAlgorithm> {
+        self.record("algorithm", |fields| {
+            Ok(DotAlgorithm {
+                lhs_precision_type: fields.required("lhs_precision_type")?,
+                rhs_precision_type: fields.required("rhs_precision_type")?,
+                accumulation_type: fields.required("accumulation_type")?,
+                lhs_component_count: fields.required("lhs_component_count")?,
+                rhs_component_count: fields.required("rhs_component_count")?,
+                num_primitive_operations: fields.required("num_primitive_operations")?,
+                allow_imprecise_accumulation: fields.required("allow_imprecise_accumulation")?,
+            })
         })
     }
 

@@ -9,7 +9,8 @@ use super::{integer, integers, member};
 
 pub type Properties = Vec<(&'static str, Attribute)>;
 
-/// In the order of a pretty form's clauses. Opaque ops and Shardy's are printed from their kinds, and have none.
+/// In the order of a pretty form's clauses.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub fn encode(kind: &OpKind) -> Properties {
     use Attribute::{Bool, Symbol};
     use OpKind as K;
@@ -82,7 +83,15 @@ pub fn encode(kind: &OpKind) -> Properties {
         K::Send { key } | K::Recv { key } => vec![("key", Attribute::string(key))],
         K::HostCall(op) => vec![("has_effect", Bool(op.has_effect)), ("name", Attribute::string(&op.name))],
         K::Tick { picoseconds } => vec![("picoseconds", integer(*picoseconds as i64))],
-        _ => Vec::new(),
+        // The printer has a form of its own for each of these, which it writes from the kind.
+        K::Compare(..) | K::Slice(_) | K::DotGeneral(_) | K::Call { .. } => Vec::new(),
+        K::Mesh(_) | K::ManualComputation(_) | K::Opaque(_) => Vec::new(),
+        // These have no properties.
+        K::Unary(_) | K::Binary(_) | K::Select | K::Clamp | K::Convert | K::BitcastConvert => Vec::new(),
+        K::UniformQuantize | K::UniformDequantize | K::Reshape | K::DynamicUpdateSlice => Vec::new(),
+        K::DynamicReshape | K::DynamicPad | K::RealDynamicSlice | K::While | K::If | K::Case => Vec::new(),
+        K::OptimizationBarrier | K::AsyncStart | K::AsyncDone | K::Tuple | K::CreateToken | K::AfterAll => Vec::new(),
+        K::ReplicaId | K::PartitionId | K::Join | K::Native(_) => Vec::new(),
     }
 }
 
@@ -226,7 +235,9 @@ fn collective(op: &Collective) -> Properties {
             ("split_count", size(split_count)),
             ("split_dimension", size(split_dimension)),
         ],
-        _ => Vec::new(),
+        CollectiveKind::AllReduce | CollectiveKind::Broadcast | CollectiveKind::Permute | CollectiveKind::Reduce => {
+            Vec::new()
+        }
     };
     properties.extend(op.channel.map(channel));
     properties.push(match op.kind {

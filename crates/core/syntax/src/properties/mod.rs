@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod leftovers;
 mod reader;
 
 use std::sync::Arc;

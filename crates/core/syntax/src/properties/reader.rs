@@ -1,6 +1,8 @@
 //! Takes typed values out of an op's properties.
 
-use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Shape, Symbol, Tensor, limits, op};
+use tandem_ir::{
+    Attribute, Attributes, Diagnostic, ElementType, Result, Scalar, Shape, Symbol, Tensor, TypeKind, limits, op,
+};
 
 use crate::parse::{Parser, fragment};
 
@@ -118,6 +120,14 @@ properties! {
         rows(found)?.iter().map(|row| (row.len() == 2).then(|| (row[0], row[1]))).collect()
     };
     Vec<op::Precision>, "a list of `DEFAULT`, `HIGH` or `HIGHEST`", each;
+    op::ProductType, "a float type", |found| match found {
+        Attribute::Type(ty) => match ty.kind() {
+            TypeKind::Scalar(Scalar::Plain(element)) if element.is_float() => Some(op::ProductType::Element(*element)),
+            TypeKind::Scalar(Scalar::Opaque(name)) if &**name == "tf32" => Some(op::ProductType::Tf32),
+            _ => None,
+        },
+        _ => None,
+    };
     std::sync::Arc<tandem_ir::Literal>, "`dense<...>`", |found| match found {
         Attribute::Dense(literal) => Some(literal.clone()),
         _ => None,

@@ -54,3 +54,19 @@ fn what_is_inside_the_limits_is_read_and_printed() {
         read(&tandem_syntax::print(&read(&text).unwrap())).unwrap();
     }
 }
+
+#[test]
+fn regions_and_attributes_each_have_the_whole_limit() {
+    let attribute = nested("[", "", "]", limits::NESTING);
+    let innermost = format!("\"a.b\"() {{a = {attribute}}} : () -> ()\n");
+    let text = |regions| function("", &nested("\"a.b\"() ({\n", &innermost, "}) : () -> ()\n", regions));
+    // The function's body is the first region.
+    read(&format!("module {{ {} }}", text(limits::NESTING - 1))).unwrap();
+    assert_eq!(read(&text(limits::NESTING)).unwrap_err().message, "regions are nested more than 100 deep");
+}
+
+#[test]
+fn the_inlined_size_counts_a_callee_for_each_call() {
+    let module = read(&calls(18, 2)).unwrap();
+    assert_eq!(module.inlined_size(module.function("f0").unwrap().body).unwrap(), (1 << 19) - 2);
+}

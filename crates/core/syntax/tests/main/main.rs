@@ -1,7 +1,8 @@
-//! Tests of reading and writing text, and of the verifier.
+//! Tests of reading and writing text, and of the verifier and the passes of the IR.
 
 mod limits;
 mod mutation;
+mod passes;
 mod reading;
 mod refusals;
 

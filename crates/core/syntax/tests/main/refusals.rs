@@ -1,5 +1,6 @@
 //! Invalid text gets a message that says what is wrong, and where.
 
+use tandem_ir::ErrorKind;
 use tandem_syntax::parse_bytes;
 
 use crate::{function, read};
@@ -46,4 +47,44 @@ fn other_formats_are_recognised() {
         let error = parse_bytes("program", bytes.to_vec()).unwrap_err();
         assert!(error.message.contains(what) && error.help.as_ref().unwrap().contains(python), "{error}");
     }
+}
+
+#[test]
+fn an_unknown_attribute_is_refused_unless_it_is_a_note() {
+    let add = |attributes: &str| {
+        let types = "(tensor<f32>, tensor<f32>) -> tensor<f32>";
+        read(&function("%x: tensor<f32>", &format!(r#"%0 = "stablehlo.add"(%x, %x) {attributes} : {types}"#)))
+    };
+    for (attributes, name) in [
+        ("<{saturate = true}>", "saturate"),
+        ("{saturate}", "saturate"),
+        ("<{my.note}>", "my.note"),
+        // Other ops have these.
+        ("{result_accuracy = #stablehlo.result_accuracy<ulps = 1>}", "result_accuracy"),
+        ("{dimension = 0}", "dimension"),
+    ] {
+        let error = add(attributes).unwrap_err();
+        assert!(error.message.starts_with(&format!("stablehlo.add: tandem does not know the attribute `{name}`")));
+        assert_eq!((error.kind, error.labels[0].place.line), (ErrorKind::Unsupported, 2));
+    }
+    let notes = r#"{_mark, my.note = 1 : i64, xla_shape = "f32[]"}"#;
+    assert!(tandem_syntax::print(&add(notes).unwrap()).contains(notes));
+}
+
+#[test]
+fn partial_sums_cannot_enter_or_leave_shards() {
+    let shards = |into: &str, out_of: &str| {
+        let op = format!(
+            r#"%0 = sdy.manual_computation(%x) in_shardings=[<@mesh, [{{}}]{into}>] out_shardings=[<@mesh, [{{}}]{out_of}>]
+               manual_axes={{"x", "one"}} (%own: tensor<2xf32>) {{ sdy.return %own : tensor<2xf32> }}
+               : (tensor<2xf32>) -> tensor<2xf32>"#
+        );
+        read(&format!(r#"sdy.mesh @mesh = <["x"=2, "auto"=2, "one"=1]> {}"#, function("%x: tensor<2xf32>", &op)))
+    };
+    let unreduced = r#", unreduced={"x"}"#;
+    for error in [shards(unreduced, ""), shards("", unreduced)].map(Result::unwrap_err) {
+        assert!(error.kind == ErrorKind::Unsupported && error.message.contains("`unreduced`"), "{error}");
+    }
+    shards(r#", replicated={"x"}, unreduced={"auto"}"#, r#", unreduced={"one"}"#).unwrap();
+    assert!(shards("", r#", rotated={"x"}"#).unwrap_err().message.contains("rotated"));
 }

@@ -139,7 +139,7 @@ impl Generator<'_> {
             rhs_batching_dimensions: places[..batches].into(),
             lhs_contracting_dimensions: shared[batches..].into(),
             rhs_contracting_dimensions: places[batches..shared.len()].into(),
-            precision_config: Vec::new(),
+            ..Dot::default()
         };
         let (a, b, bound) = self.factors(&x, &dims, terms);
         let ty = Type::tensor(x.element, &[&batch[..], &rows, &sizes[shared.len()..]].concat());

@@ -1,6 +1,6 @@
 //! The custom calls that need no function from the user.
 
-use tandem_ir::op::{CustomCall, RngAlgorithm, Window};
+use tandem_ir::op::{Annotation, CustomCall, RngAlgorithm, Window};
 use tandem_ir::{Attribute, Diagnostic, Region, Result, Shape, Tensor, ValueId};
 
 use super::body::Body;
@@ -26,16 +26,13 @@ pub(crate) enum Target {
 impl Target {
     pub(crate) fn of(call: &CustomCall) -> Option<Self> {
         Some(match &*call.target {
-            "Sharding" | "LayoutConstraint" | "annotate_device_placement" | "MoveToHost" | "MoveToDevice" => {
-                Self::Identity
-            }
-            "xla.sdy.FuncResultSharding" => Self::Identity,
             "AllocateBuffer" => Self::Allocate,
             "shape_assertion" => Self::ShapeAssertion,
             "ApproxTopK" | "stablehlo.dynamic_approx_top_k" => Self::ApproxTopK,
             "TopK" | "mhlo.topk" | "stablehlo.dynamic_top_k" => Self::TopK,
             "stablehlo.dynamic_reduce_window" => Self::DynamicReduceWindow,
             "stablehlo.dynamic_rng_bit_generator" => Self::DynamicRngBitGenerator,
+            name if Annotation::of_custom_call(name).is_some() => Self::Identity,
             name if tandem_linalg::implements(name) => Self::LinearAlgebra,
             _ => return None,
         })

@@ -9,7 +9,7 @@ mod indexing;
 mod library;
 pub(crate) mod movement;
 mod product;
-mod random;
+pub(crate) mod random;
 pub(crate) mod reduce;
 mod sort;
 pub(crate) mod strided;
@@ -27,6 +27,7 @@ use custom::Target;
 use strings::{StringTable, stored_element};
 
 /// Whether a [`Frame`](crate::Frame) stops at this op and leaves it to the machine.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub fn is_request(kind: &OpKind) -> bool {
     use OpKind as K;
     match kind {
@@ -34,7 +35,19 @@ pub fn is_request(kind: &OpKind) -> bool {
         K::Collective(_) | K::ReplicaId | K::PartitionId | K::ManualComputation(_) | K::Replicate { .. } => true,
         K::ChannelSend(_) | K::ChannelRecv(_) | K::Infeed { .. } | K::Outfeed { .. } => true,
         K::CustomCall(call) => Target::of(call).is_none(),
-        _ => false,
+        K::Constant(_) | K::Unary(_) | K::Binary(_) | K::Compare(..) | K::Select | K::Clamp | K::Convert => false,
+        K::BitcastConvert | K::ReducePrecision { .. } | K::UniformQuantize | K::UniformDequantize => false,
+        K::Map { .. } | K::Iota { .. } | K::BroadcastInDim { .. } | K::Reshape | K::Transpose { .. } => false,
+        K::Reverse { .. } | K::Slice(_) | K::Concatenate { .. } | K::Pad(_) | K::DynamicSlice { .. } => false,
+        K::DynamicUpdateSlice | K::Gather(_) | K::Scatter(_) | K::GetDimensionSize { .. } => false,
+        K::DynamicIota { .. } | K::DynamicBroadcastInDim { .. } | K::DynamicReshape | K::DynamicPad => false,
+        K::RealDynamicSlice | K::DynamicGather(_) | K::DynamicConv(_) | K::Reduce { .. } | K::ReduceWindow(_) => false,
+        K::SelectAndScatter(_) | K::Sort { .. } | K::TopK { .. } | K::DotGeneral(_) | K::RaggedDot(_) => false,
+        K::Convolution(_) | K::Fft { .. } | K::Cholesky { .. } | K::TriangularSolve(_) | K::Rng(_) => false,
+        K::BatchNormInference(_) | K::BatchNormTraining(_) | K::BatchNormGrad(_) | K::RngBitGenerator(_) => false,
+        K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) | K::Cluster { .. } => false,
+        K::OptimizationBarrier | K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } => false,
+        K::CreateToken | K::AfterAll | K::Mesh(_) | K::Tick { .. } | K::Native(_) | K::Opaque(_) => false,
     }
 }
 

@@ -35,7 +35,8 @@ fn three_fry(key: u64, counter: u64) -> u64 {
     joined(x, y)
 }
 
-fn philox(key: u64, counter: u128) -> [u64; 2] {
+/// One block of Philox 4x32-10: four 32-bit words, the first in the low half of the first result.
+pub fn philox(key: u64, counter: u128) -> [u64; 2] {
     let ([mut k0, mut k1], mut x) = (halves(key), [0, 32, 64, 96].map(|shift| (counter >> shift) as u32));
     for _ in 0..10 {
         let [low0, high0] = halves(u64::from(x[0]) * 0xd251_1f53);

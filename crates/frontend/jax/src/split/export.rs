@@ -136,7 +136,7 @@ impl Transfers {
 
     fn pin(&mut self, device: &mut Module, op: OpId) {
         // A program without a mesh is partitioned by GSPMD, which has attributes of its own.
-        if !device.globals.iter().any(|&global| matches!(device[global].kind, OpKind::Mesh(_))) {
+        if device.meshes().next().is_none() {
             device[op].attributes.set("mhlo.sharding", Attribute::string("{maximal device=0}"));
             return;
         }
@@ -148,14 +148,11 @@ impl Transfers {
 
 /// The name of a mesh that holds device 0 alone, which is added if there is none.
 fn first_device(device: &mut Module) -> Symbol {
-    let meshes = || {
-        device.globals.iter().filter_map(|&op| if let OpKind::Mesh(it) = &device[op].kind { Some(it) } else { None })
-    };
-    if let Some(mesh) = meshes().find(|mesh| mesh.axes.is_empty() && mesh.device_ids == [0]) {
+    if let Some(mesh) = device.meshes().find(|mesh| mesh.axes.is_empty() && mesh.device_ids == [0]) {
         return mesh.name.clone();
     }
     let mut name = String::from("maximal_mesh_0");
-    while device.function(&name).is_some() || meshes().any(|mesh| *mesh.name == *name) {
+    while device.function(&name).is_some() || device.meshes().any(|mesh| *mesh.name == *name) {
         name.push('_');
     }
     let mesh = Mesh { name: name.into(), axes: Vec::new(), device_ids: vec![0] };

@@ -37,7 +37,9 @@ pub fn import_split(split: Split) -> Result<Split> {
             half[merged.get(&op).copied().unwrap_or(op)].attributes.set(Attributes::FAULT, Attribute::string(&fault));
         }
     }
-    Ok(Split { host, device })
+    let split = Split { host, device };
+    split.verify_after("import a StableHLO split")?;
+    Ok(split)
 }
 
 fn require_version(half: &Module) -> Result<()> {

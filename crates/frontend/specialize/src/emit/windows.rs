@@ -30,7 +30,7 @@ impl<'e> Val<'e> {
             rhs_batching_dimensions: right(batch),
             lhs_contracting_dimensions: left(contracted),
             rhs_contracting_dimensions: right(contracted),
-            precision_config: Vec::new(),
+            ..Dot::default()
         };
         self.out.value(OpKind::DotGeneral(Arc::new(dot)), &[self, other], self.element(), &dims)
     }

@@ -71,7 +71,10 @@ pub fn lower_for_types(split: &Split, arguments: &[Type]) -> Result<Split> {
     let device = walker.device.take().map(|(_, out)| std::mem::take(&mut *out.module_mut())).unwrap_or_default();
     let mut host = std::mem::take(&mut *out.module_mut());
     host.define(&entry.name, true, body);
-    Ok(prune::pruned(Split { host, device }))
+    let mut lowered = Split { host, device };
+    prune::prune(&mut lowered)?;
+    lowered.verify_after("specialize")?;
+    Ok(lowered)
 }
 
 fn emitter_like(old: &Module) -> Emitter {

@@ -11,6 +11,7 @@ use super::Walker;
 use super::value::{self, Tree, Value};
 use crate::emit::{Val, ids};
 use crate::tf::invalid;
+use crate::to_core::states_precision;
 
 /// With symbolic shapes, JAX appends the shape of each result to a custom call's operands and says so here.
 const SHAPE_OPERANDS: &str = "indices_of_shape_operands";
@@ -166,6 +167,7 @@ impl<'a> Walker<'a> {
         let is_plain = |&value: &_| module.ty(value).element().is_some() && !is_open(module.ty(value));
         let folds = !matches!(module[op].kind, OpKind::Constant(_) | OpKind::CustomCall(_) | OpKind::Opaque(_))
             && !tandem_eval::is_request(&module[op].kind)
+            && !states_precision(&module[op])
             && results.iter().chain(&module[op].operands).all(is_plain);
         drop(module);
         Ok(value::tensors(if folds { self.out.fold(op) } else { self.out.append(op) }))
@@ -174,12 +176,7 @@ impl<'a> Walker<'a> {
     /// For an op that has no shape rule: from its last operands if those are shapes, or else from the operand that an
     /// annotation hands back.
     fn size_results(&self, draft: &mut Draft, has_shapes: bool) {
-        let is_annotation = match &draft.kind {
-            OpKind::CustomCall(call) => {
-                matches!(&*call.target, "Sharding" | "annotate_device_placement" | "LayoutConstraint")
-            }
-            kind => kind.name().starts_with("sdy."),
-        };
+        let is_annotation = draft.kind.annotation().is_some();
         let last = &draft.operands[draft.operands.len().saturating_sub(draft.types.len())..];
         for (ty, operand) in draft.types.iter_mut().zip(last) {
             if has_shapes && let Some(dims) = known_sizes(operand) {
@@ -264,17 +261,10 @@ impl<'a> Walker<'a> {
         sharding: &Sharding,
         scale: fn(usize, usize) -> usize,
     ) -> Type {
-        let mesh = self.old.globals.iter().find_map(|&op| match &self.old[op].kind {
-            OpKind::Mesh(mesh) if mesh.name == sharding.mesh => Some(mesh),
-            _ => None,
-        });
+        let mesh = self.old.mesh_of(manual);
         let mut dims = Shape::from_slice(ty.dims().unwrap_or_default());
         for (size, axes) in dims.iter_mut().zip(&sharding.dimensions).filter(|(size, _)| **size != DYNAMIC) {
-            let dividing = mesh
-                .iter()
-                .flat_map(|mesh| &mesh.axes)
-                .filter(|(axis, _)| axes.contains(axis) && manual.manual_axes.contains(axis));
-            *size = scale(*size, dividing.map(|axis| axis.1).product());
+            *size = scale(*size, mesh.map_or(1, |mesh| manual.shards(mesh, axes)));
         }
         with_dims(ty, dims)
     }

@@ -24,6 +24,9 @@ impl Survey {
             let module = split.half(side);
             for op in reachable_ops(split, side) {
                 let Some(name) = tensorflow::name(&module[op].kind) else { continue };
+                if tensorflow::is_supported(name) {
+                    tandem_tensorflow::require_known_attributes(module, op)?;
+                }
                 let next = survey.variable_count;
                 if name == "VarHandleOp" {
                     let site = tensorflow::site(module, op);

@@ -1,34 +1,40 @@
 //! Updates of variables, from plain assignment to whole optimizer steps. Each gives the variables' new values.
 
 use rustc_hash::FxHashMap;
+use tandem_tensorflow::optimizers::{Flags, Optimizer, Term, decayed};
 
 use super::{Call, Outcome, Rule, Site, invalid, many, one};
 use crate::emit::Val;
 
+/// An optimizer that the importer can also lift out of a cluster, so that both use one formula.
+macro_rules! shared {
+    ($name:ident) => {
+        many(concat!("ResourceApply", stringify!($name)), |op| step(op, Optimizer::$name))
+            .writing(Optimizer::$name.variables())
+    };
+}
+
 pub(super) const RULES: &[Rule] = &[
     one("AssignAddVariableOp", |op| op.args().and_then(|[var, x]| Ok(var + x.shaped(&var.dims())?))).writing(1),
     one("AssignSubVariableOp", |op| op.args().and_then(|[var, x]| Ok(var - x.shaped(&var.dims())?))).writing(1),
-    many("ResourceApplyAdaMax", adamax).writing(3),
-    many("ResourceApplyAdadelta", adadelta).writing(3),
-    many("ResourceApplyAdagrad", |op| {
-        let [var, total, rate, grad] = op.args()?;
-        adagrad(op, [var, total, rate, rate.scalar(0.0), grad])
-    })
-    .writing(2),
-    many("ResourceApplyAdagradV2", |op| adagrad(op, op.args()?)).writing(2),
-    many("ResourceApplyAdam", adam).writing(3),
+    shared!(AdaMax),
+    shared!(Adadelta),
+    shared!(Adagrad),
+    shared!(AdagradV2),
+    shared!(Adam),
+    shared!(CenteredRMSProp),
+    shared!(GradientDescent),
+    shared!(KerasMomentum),
+    shared!(Momentum),
+    shared!(RMSProp),
     many("ResourceApplyAdamWithAmsgrad", amsgrad).writing(4),
     many("ResourceApplyAddSign", |op| signed(op, |alpha, agreement| alpha + agreement)).writing(2),
-    many("ResourceApplyCenteredRMSProp", centered_rms_prop).writing(4),
     many("ResourceApplyFtrl", |op| {
         let [var, total, linear, grad, rate, l1, l2, power] = op.args()?;
         ftrl(op, [var, total, linear, grad, rate, l1, l2, l2.scalar(0.0), power])
     })
     .writing(3),
     many("ResourceApplyFtrlV2", |op| ftrl(op, op.args()?)).writing(3),
-    one("ResourceApplyGradientDescent", |op| op.args().map(|[var, rate, grad]| var - rate * grad)).writing(1),
-    many("ResourceApplyKerasMomentum", keras_momentum).writing(2),
-    many("ResourceApplyMomentum", momentum).writing(2),
     many("ResourceApplyPowerSign", |op| signed(op, |log_base, agreement| (log_base * agreement).exp())).writing(2),
     many("ResourceApplyProximalAdagrad", |op| {
         let [var, total, rate, l1, l2, grad] = op.args()?;
@@ -37,7 +43,6 @@ pub(super) const RULES: &[Rule] = &[
     })
     .writing(2),
     one("ResourceApplyProximalGradientDescent", |op| op.args().map(proximal)).writing(1),
-    many("ResourceApplyRMSProp", rms_prop).writing(3),
     many("ResourceSparseApplyAdadelta", |op| sparse(op, "ResourceApplyAdadelta", 7)).writing(3),
     many("ResourceSparseApplyAdagrad", |op| sparse(op, "ResourceApplyAdagrad", 4)).writing(2),
     many("ResourceSparseApplyAdagradV2", |op| sparse(op, "ResourceApplyAdagradV2", 5)).writing(2),
@@ -77,31 +82,30 @@ fn sparse<'e>(op: Call<'e>, dense: &'static str, at: usize) -> Outcome<Vec<Val<'
     Ok(variables)
 }
 
-/// A moving average after one more observation.
-fn decayed<'e>(average: Val<'e>, observed: Val<'e>, decay: Val<'e>) -> Val<'e> {
-    average + (observed - average) * (1.0 - decay)
+fn step(op: Call, optimizer: Optimizer) -> Outcome<Vec<Val>> {
+    if op.operands.len() != optimizer.operands() {
+        return invalid(format!("expected {} operands, found {}", optimizer.operands(), op.operands.len()));
+    }
+    let flags = Flags { use_nesterov: op.flag("use_nesterov", false)?, update_slots: op.flag("update_slots", true)? };
+    Ok(optimizer.step(op.operands, flags))
 }
 
-fn momentum(op: Call) -> Outcome<Vec<Val>> {
-    let [var, velocity, rate, grad, momentum] = op.args()?;
-    let velocity = velocity * momentum + grad;
-    let step = if op.flag("use_nesterov", false)? { grad + velocity * momentum } else { velocity };
-    Ok(vec![var - step * rate, velocity])
-}
+impl Term for Val<'_> {
+    fn one(self) -> Self {
+        self.scalar(1.0)
+    }
 
-fn keras_momentum(op: Call) -> Outcome<Vec<Val>> {
-    let [var, velocity, rate, grad, momentum] = op.args()?;
-    let velocity = velocity * momentum - grad * rate;
-    let step = if op.flag("use_nesterov", false)? { velocity * momentum - grad * rate } else { velocity };
-    Ok(vec![var + step, velocity])
-}
+    fn sqrt(self) -> Self {
+        Val::sqrt(self)
+    }
 
-fn adam(op: Call) -> Outcome<Vec<Val>> {
-    let [var, m, v, beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad] = op.args()?;
-    let (m, v) = (decayed(m, grad, beta1), decayed(v, grad.square(), beta2));
-    let direction = if op.flag("use_nesterov", false)? { decayed(m, grad, beta1) } else { m };
-    let rate = rate * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power);
-    Ok(vec![var - direction * rate / (v.sqrt() + epsilon), m, v])
+    fn abs(self) -> Self {
+        Val::abs(self)
+    }
+
+    fn max(self, other: Self) -> Self {
+        Val::max(self, other)
+    }
 }
 
 fn amsgrad(op: Call) -> Outcome<Vec<Val>> {
@@ -109,38 +113,6 @@ fn amsgrad(op: Call) -> Outcome<Vec<Val>> {
     let (m, v) = (decayed(m, grad, beta1), decayed(v, grad.square(), beta2));
     let (peak, rate) = (peak.max(v), rate * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power));
     Ok(vec![var - m * rate / (peak.sqrt() + epsilon), m, v, peak])
-}
-
-fn adamax(op: Call) -> Outcome<Vec<Val>> {
-    let [var, m, v, beta1_power, rate, beta1, beta2, epsilon, grad] = op.args()?;
-    let (m, v) = (decayed(m, grad, beta1), (v * beta2).max(grad.abs()));
-    Ok(vec![var - rate / (1.0 - beta1_power) * (m / (v + epsilon)), m, v])
-}
-
-fn adagrad<'e>(op: Call<'e>, [var, total, rate, epsilon, grad]: [Val<'e>; 5]) -> Outcome<Vec<Val<'e>>> {
-    let total = if op.flag("update_slots", true)? { total + grad.square() } else { total };
-    Ok(vec![var - grad * rate / (total.sqrt() + epsilon), total])
-}
-
-fn adadelta(op: Call) -> Outcome<Vec<Val>> {
-    let [var, squares, steps, rate, decay, epsilon, grad] = op.args()?;
-    let squares = decayed(squares, grad.square(), decay);
-    let step = (steps + epsilon).sqrt() * (squares + epsilon).rsqrt() * grad;
-    Ok(vec![var - step * rate, squares, decayed(steps, step.square(), decay)])
-}
-
-fn rms_prop(op: Call) -> Outcome<Vec<Val>> {
-    let [var, squares, velocity, rate, decay, momentum, epsilon, grad] = op.args()?;
-    let squares = decayed(squares, grad.square(), decay);
-    let velocity = velocity * momentum + grad * rate / (squares + epsilon).sqrt();
-    Ok(vec![var - velocity, squares, velocity])
-}
-
-fn centered_rms_prop(op: Call) -> Outcome<Vec<Val>> {
-    let [var, mean, squares, velocity, rate, decay, momentum, epsilon, grad] = op.args()?;
-    let (mean, squares) = (decayed(mean, grad, decay), decayed(squares, grad.square(), decay));
-    let velocity = velocity * momentum + grad * rate / (squares - mean.square() + epsilon).sqrt();
-    Ok(vec![var - velocity, mean, squares, velocity])
 }
 
 fn ftrl<'e>(op: Call<'e>, operands: [Val<'e>; 9]) -> Outcome<Vec<Val<'e>>> {

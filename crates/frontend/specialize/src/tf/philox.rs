@@ -1,4 +1,4 @@
-//! The Philox 4x32-10 generator, and the distributions that TensorFlow's CPU kernels draw from it, bit for bit.
+//! The distributions that TensorFlow's CPU kernels draw from the Philox generator, bit for bit.
 
 use tandem_ir::{ElementType, Tensor};
 
@@ -20,14 +20,8 @@ impl Philox {
     }
 
     fn block(self) -> [u32; 4] {
-        let mut words = [0, 32, 64, 96].map(|shift| (self.counter >> shift) as u32);
-        let mut key = [self.key as u32, (self.key >> 32) as u32];
-        for _ in 0..10 {
-            let (a, b) = (u64::from(words[0]) * 0xd251_1f53, u64::from(words[2]) * 0xcd9e_8d57);
-            words = [(b >> 32) as u32 ^ words[1] ^ key[0], b as u32, (a >> 32) as u32 ^ words[3] ^ key[1], a as u32];
-            key = [key[0].wrapping_add(0x9e37_79b9), key[1].wrapping_add(0xbb67_ae85)];
-        }
-        words
+        let [low, high] = tandem_eval::philox(self.key, self.counter);
+        [low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32]
     }
 
     fn skip(self, blocks: u128) -> Self {

@@ -1,10 +1,12 @@
 //! Facts about TensorFlow's ops, attributes and types.
 
+mod attributes;
 pub mod classes;
 pub mod types;
 
 use std::sync::Arc;
 
+pub use attributes::{require_known_attributes, unknown_attribute};
 use tandem_ir::op::Opaque;
 use tandem_ir::{Attribute, Attributes, ElementType, Op, OpKind, Symbol, Terminator, Traits};
 

@@ -3,11 +3,10 @@
 mod executor;
 mod feeds;
 mod saved_model;
-mod size;
 
-use tandem_ir::{Diagnostic, Function, Module, Result};
+use tandem_ir::{Diagnostic, Function, InlinedSizes, Module, Result};
 
-use crate::ImportOptions;
+use crate::{ImportOptions, dialect};
 
 /// Gives the entry function.
 pub fn prepare(module: &mut Module, options: &ImportOptions) -> Result<Function> {
@@ -17,7 +16,8 @@ pub fn prepare(module: &mut Module, options: &ImportOptions) -> Result<Function>
         executor::flatten(module, module.functions()[at].body)?;
     }
     saved_model::bind(module, &mut entry)?;
-    size::require_within_limits(module, &entry)?;
+    // Before anything is inlined, this refuses a program that is recursive or would grow past the limits.
+    InlinedSizes::of_input().with_callees(dialect::callees).of(module, entry.body)?;
     Ok(entry)
 }
 

@@ -10,6 +10,7 @@ impl Translator<'_> {
     /// State that the body hands back unchanged, as it does every captured value, is read from outside instead.
     pub(super) fn while_loop(&mut self, id: OpId) -> Result<()> {
         let source = self.source;
+        dialect::require_known_attributes(source, id)?;
         let (cond, body) = match source[id].regions[..] {
             [] => (self.callee(id, "cond")?.body, self.callee(id, "body")?.body),
             [cond, body] => (cond, body),
@@ -61,6 +62,7 @@ impl Translator<'_> {
 
     pub(super) fn branches(&mut self, id: OpId, kind: OpKind) -> Result<()> {
         let source = self.source;
+        dialect::require_known_attributes(source, id)?;
         let (op, branches) = (&source[id], self.branch_bodies(id, &kind)?);
         if let (Some(_), &[_, assignment]) = (op.attributes.get(INITIALIZER), &branches[..]) {
             // Each run starts from the saved values.

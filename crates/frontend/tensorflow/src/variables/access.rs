@@ -4,9 +4,10 @@ use tandem_ir::{
     Attribute, Attributes, DYNAMIC, ElementType, Module, Op, Scalar, Tensor, Type, TypeKind, ValueId, Values,
 };
 
-use super::optimizers::Optimizer;
+use super::formula;
 use super::writer::Writer;
 use crate::dialect::{self, dictionary, int64, types};
+use crate::optimizers::Optimizer;
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -61,15 +62,15 @@ impl Access {
             "StackPopV2" => (Self::Pop, 1, 1),
             other => {
                 let optimizer = Optimizer::named(other.strip_prefix("ResourceApply")?)?;
-                (Self::Optimize(optimizer), optimizer.operands, 0)
+                (Self::Optimize(optimizer), optimizer.operands(), 0)
             }
         })
     }
 
-    /// `None` also for an op that is malformed, which running it will report.
+    /// `None` also for an op that is malformed or has an unknown attribute. It stays as it is, and running it says why.
     pub fn of(module: &Module, op: &Op) -> Option<Self> {
         let (access, operands, results) = Self::named(op.kind.name())?;
-        if (op.operands.len(), op.results.len()) != (operands, results) {
+        if (op.operands.len(), op.results.len()) != (operands, results) || dialect::unknown_attribute(op).is_some() {
             return None;
         }
         let handles = access.handles(op);
@@ -87,7 +88,7 @@ impl Access {
     pub fn handles(self, op: &Op) -> &[ValueId] {
         match self {
             Self::NewStack => &op.results,
-            Self::Optimize(optimizer) => &op.operands[..optimizer.variables],
+            Self::Optimize(optimizer) => &op.operands[..optimizer.variables()],
             _ => &op.operands[..1],
         }
     }
@@ -128,8 +129,9 @@ impl Access {
             Self::Query(name) => (writer.op(name, plain, &with_value(), result_types), none),
             Self::Update(name) => {
                 let entries = dialect::properties(op).into_iter().chain([&op.attributes]).flat_map(Attributes::entries);
-                let masks = entries.filter(|(name, _)| name.ends_with("_mask")).cloned().collect();
-                (none, writer.op(name, masks, &with_value(), vec![ty]))
+                let applies = |name: &str| name.ends_with("_mask") || name == "bad_indices_policy";
+                let properties = entries.filter(|(name, _)| applies(name)).cloned().collect();
+                (none, writer.op(name, properties, &with_value(), vec![ty]))
             }
             Self::Gather => {
                 let batch_dims = dialect::integer(op, "batch_dims").unwrap_or(0);
@@ -139,7 +141,7 @@ impl Access {
                 let (indices, updates) = rows(writer, values[0], op.operands[1], op.operands[2]);
                 (none, writer.op(name, plain, &[values[0], indices, updates], vec![ty]))
             }
-            Self::Optimize(optimizer) => (none, optimizer.apply(writer, op, values)),
+            Self::Optimize(optimizer) => (none, formula::step(optimizer, writer, op, values)),
             Self::NewStack => {
                 let any_shape = writer.constant(Tensor::scalar(-1i32));
                 (none, writer.op("tf.EmptyTensorList", plain, &[any_shape, op.operands[0]], vec![ty]))

@@ -4,7 +4,7 @@
 //! equal on plain values, or a loop's condition writes it. Stacks that a cluster makes become tensor lists.
 
 mod access;
-mod optimizers;
+mod formula;
 mod threading;
 mod writer;
 

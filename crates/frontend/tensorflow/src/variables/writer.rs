@@ -1,8 +1,6 @@
 //! Writes TensorFlow ops in the place of an op on a variable.
 
-use tandem_ir::{
-    Attributes, ElementType, Literal, Location, Module, OpId, OpKind, Side, Tensor, Traits, Type, ValueId, Values,
-};
+use tandem_ir::{Attributes, Literal, Location, Module, OpId, OpKind, Side, Tensor, Traits, Type, ValueId, Values};
 
 use crate::dialect::{self, classes::Class};
 
@@ -41,41 +39,5 @@ impl Writer<'_> {
         let op = self.module.new_op(OpKind::Constant(Literal::new(tensor).into()), &[], [ty], &[], self.location);
         self.ops.push(op);
         self.module[op].results[0]
-    }
-
-    /// `1 - x`
-    pub fn complement(&mut self, x: ValueId) -> ValueId {
-        let one = self.constant(Tensor::filled(self.module.ty(x).element().unwrap_or(ElementType::F32), &[], 1.0));
-        self.sub(one, x)
-    }
-
-    /// An elementwise op whose operands are scalars or have one shape.
-    pub fn each(&mut self, name: &str, operands: &[ValueId]) -> ValueId {
-        let shaped = operands.iter().find(|&&value| self.module.ty(value).dims() != Some(&[])).unwrap_or(&operands[0]);
-        self.op(name, Attributes::default(), operands, vec![self.module.ty(*shaped).clone()])[0]
-    }
-
-    pub fn add(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        self.each("tf.AddV2", &[a, b])
-    }
-
-    pub fn sub(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        self.each("tf.Sub", &[a, b])
-    }
-
-    pub fn mul(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        self.each("tf.Mul", &[a, b])
-    }
-
-    pub fn div(&mut self, a: ValueId, b: ValueId) -> ValueId {
-        self.each("tf.RealDiv", &[a, b])
-    }
-
-    pub fn square(&mut self, x: ValueId) -> ValueId {
-        self.each("tf.Square", &[x])
-    }
-
-    pub fn sqrt(&mut self, x: ValueId) -> ValueId {
-        self.each("tf.Sqrt", &[x])
     }
 }

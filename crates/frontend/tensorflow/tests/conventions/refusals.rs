@@ -105,10 +105,7 @@ fn malformed_control_flow() {
         r#""tf.If"() {then_branch = @sine, else_branch = @sine} : () -> ()"#,
         expect!["2: `tf.If` needs an operand that selects the branch"],
     );
-    check(
-        r#""tf.PartitionedCall"(%x, %i) {f = @main} : ($F, $I) -> ()"#,
-        expect!["2: `@main` is recursive, which no device program can be"],
-    );
+    check(r#""tf.PartitionedCall"(%x, %i) {f = @main} : ($F, $I) -> ()"#, expect!["2: @main calls itself"]);
 }
 
 #[test]

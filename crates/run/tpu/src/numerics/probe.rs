@@ -59,5 +59,5 @@ pub fn probe(split: &mut Split, chip: &Chip, probes: &Probes) -> Result<()> {
             vec![product, module.new_op(compare, &[rounded, exact], [], &[], location)]
         });
     }
-    Ok(())
+    split.verify_after("tpu: probe")
 }

@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use tandem_ir::{EntitySet, Exactness, Literal, Location, Module, OpId, OpKind, RegionId, Tensor, ValueId};
+use tandem_ir::{Aliases, EntitySet, Exactness, Literal, Location, Module, OpId, OpKind, RegionId, Tensor, ValueId};
 
-use super::{aliases::Aliases, divisors};
+use super::divisors;
 use crate::flow::Flow;
 use crate::place::can_cross;
 

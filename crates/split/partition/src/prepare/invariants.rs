@@ -2,9 +2,8 @@
 //!
 //! Their readers read the original instead, so that it crosses at most once, where it was made.
 
-use tandem_ir::{Exactness, Module, RegionId, ValueId};
+use tandem_ir::{Aliases, Exactness, Module, RegionId, ValueId};
 
-use super::aliases::Aliases;
 use crate::flow::{Flow, Slot, yields};
 
 /// Adds what it finds to `aliases`. `copies` holds the same, and also sees through identities, which stay.

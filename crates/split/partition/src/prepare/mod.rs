@@ -1,18 +1,15 @@
 //! Brings each cluster into the form that placement reads, without changing what it computes.
 
-mod aliases;
 mod constants;
 mod divisors;
 mod inline;
 mod invariants;
-mod prune;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{Diagnostic, EntitySet, Module, OpId, OpKind, RegionId, Result, Side, Symbol, ValueId, limits};
+use rustc_hash::FxHashSet;
+use tandem_ir::{Aliases, EntitySet, Module, OpId, OpKind, RegionId, Result, Side, Symbol, ValueId, verify_after};
 
-use self::aliases::Aliases;
 use crate::contents::{Survey, for_each_function};
-use crate::flow::Nest;
+use crate::flow::{Flow, Nest};
 
 pub struct Prepared {
     /// Each captures nothing: what it reads are its operands, and its region's arguments. Its ops carry the marks of
@@ -25,33 +22,42 @@ pub struct Prepared {
 
 pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
     let clusters = find_clusters(module)?;
-    let mut size = 0usize;
     let mut mixed = Vec::new();
     for &cluster in &clusters {
         let contents = survey.inside(module, cluster)?;
         mixed.push(contents.departs_from(Side::Device) || contents.has_cluster);
-        size = size.saturating_add(if mixed[mixed.len() - 1] { contents.size } else { 0 });
-        if size > limits::INLINED_OPS {
-            let message = format!("the program has more than {} ops once its calls are inlined", limits::INLINED_OPS);
-            return Err(Diagnostic::limit(message).at(module.place(cluster)).help("write repeated calls as a loop"));
-        }
     }
 
     let (mut aliases, mut inside) = (Aliases::default(), EntitySet::new());
-    let uses = count_uses(module)?;
+    let mut calls = inline::Calls::new(module)?;
     for (&cluster, mixed) in clusters.iter().zip(mixed) {
         let captured = isolate(module, cluster, &mut inside, &mut aliases);
-        inline::inline(module, cluster, mixed, &uses, survey, &mut aliases)?;
+        let body = module[cluster].regions[0];
+        if mixed {
+            module.inline(body, &mut aliases, |module, op, is_copy| calls.choose(module, op, is_copy, survey))?;
+        } else {
+            aliases.apply(module, body);
+        }
         captured.into_iter().for_each(|value| aliases.forget(value));
     }
+    calls.remove_emptied_functions(module);
+    verify_after("partition: inline", module)?;
+
     let (mut copies, mut safe_divisions) = (Aliases::default(), EntitySet::new());
     for &cluster in &clusters {
         let body = module[cluster].regions[0];
         invariants::forward(module, body, &mut aliases, &mut copies);
         constants::fold(module, body, &mut aliases, &mut safe_divisions);
     }
+    verify_after("partition: forward invariants", module)?;
+
     let nest = Nest::new(module, &clusters);
-    prune::prune(module, &clusters, &nest, survey)?;
+    let bodies: Vec<_> = clusters.iter().map(|&cluster| module[cluster].regions[0]).collect();
+    module.prune(&bodies, |module, op| {
+        // The pruner looks into control flow itself.
+        Ok(Flow::of(module, op).is_none() && (module.traits(op).has_effect || survey.inside(module, op)?.has_effect))
+    })?;
+    verify_after("partition: prune", module)?;
     Ok(Prepared { clusters, nest, safe_divisions })
 }
 
@@ -76,16 +82,6 @@ fn find_clusters(module: &Module) -> Result<Vec<OpId>> {
         });
     }
     Ok(clusters)
-}
-
-fn count_uses(module: &Module) -> Result<FxHashMap<Symbol, usize>> {
-    let mut uses = FxHashMap::from_iter([(module.entry()?.name.clone(), 1)]);
-    if module.functions().len() > 1 {
-        for op in module.all_ops() {
-            for_each_function(module, op, &mut |name| *uses.entry(name.clone()).or_default() += 1);
-        }
-    }
-    Ok(uses)
 }
 
 /// Gives a cluster its own copy of each constant that it captures, and an argument for each other value.

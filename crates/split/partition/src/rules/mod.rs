@@ -11,7 +11,7 @@ mod sink;
 mod smallest_form;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{EntitySet, Module, OpId, RegionId, Result, SecondaryMap, Side, ValueId, Values};
+use tandem_ir::{EntitySet, Module, OpId, RegionId, Result, SecondaryMap, Side, ValueId, Values, verify_after};
 
 use self::demand::Demand;
 use crate::Sides;
@@ -43,11 +43,13 @@ pub fn apply(module: Module, prepared: Prepared, placement: Placement, optimize:
     let mut plan = Plan { module, clusters, nest, placement, optimize: true, homes, rebuilt, demand, sunk };
     demand::spread(&mut plan)?;
     if hoist::hoist(&mut plan) || !optimize {
+        verify_after("partition: hoist", &plan.module)?;
         plan.optimize = optimize;
         demand::spread(&mut plan)?;
     }
     if optimize {
         rotate::rotate(&mut plan);
+        verify_after("partition: rotate", &plan.module)?;
         sink::sink(&mut plan)?;
     }
     Ok(plan)

@@ -5,12 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tandem_ir::{Exactness, Module, OpId, OpKind, RegionId, Type, TypeKind, ValueId, Values};
 
-use crate::ops::custom::Target;
-
-/// Shardy's ops that say how a value is spread, and return it if they return anything.
-const SHARDING_OPS: [&str; 4] =
-    ["sdy.sharding_constraint", "sdy.reshard", "sdy.sharding_group", "sdy.propagation_barrier"];
-
 /// Whether the op computes nothing.
 pub(super) fn dissolves(module: &Module, id: OpId) -> bool {
     use OpKind as K;
@@ -19,18 +13,13 @@ pub(super) fn dissolves(module: &Module, id: OpId) -> bool {
     match &op.kind {
         K::Tuple | K::GetTupleElement { .. } | K::CreateToken | K::AfterAll | K::AsyncStart | K::AsyncDone => true,
         K::Opaque(opaque) => {
-            (SHARDING_OPS.contains(&&*opaque.name) || opaque.traits.exactness == Exactness::Identity)
-                && passes_operands_on()
+            (op.kind.annotation().is_some() || opaque.traits.exactness == Exactness::Identity) && passes_operands_on()
         }
-        K::CustomCall(call) => match Target::of(call) {
-            Some(Target::Identity) => module.types(&op.operands) == module.types(&op.results),
-            Some(Target::ShapeAssertion) => {
-                let condition = op.operands.first().and_then(|&condition| module.constant(condition));
-                op.results.is_empty() && condition.is_some_and(|literal| literal.data.bytes() == [1])
-            }
-            _ => false,
-        },
-        _ => false,
+        K::CustomCall(call) if &*call.target == "shape_assertion" => {
+            let condition = op.operands.first().and_then(|&condition| module.constant(condition));
+            op.results.is_empty() && condition.is_some_and(|literal| literal.data.bytes() == [1])
+        }
+        kind => kind.annotation().is_some() && module.types(&op.operands) == module.types(&op.results),
     }
 }
 

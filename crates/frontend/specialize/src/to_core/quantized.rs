@@ -68,6 +68,7 @@ impl Lowering {
         Ok(())
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn op(&self, builder: &mut Builder, id: OpId) -> Result<()> {
         use OpKind as K;
         let op = builder.module[id].clone();
@@ -97,10 +98,23 @@ impl Lowering {
             K::DotGeneral(_) | K::Convolution(_) | K::DynamicConv(_) | K::Cholesky { .. } | K::TriangularSolve(_) => {
                 return self.through_floats(builder, id);
             }
-            K::BatchNormInference(_) | K::BatchNormTraining(_) | K::BatchNormGrad(_) => {
+            K::BatchNormInference(_) | K::BatchNormTraining(_) | K::BatchNormGrad(_) | K::RaggedDot(_) => {
                 return self.through_floats(builder, id);
             }
-            _ => {}
+            K::TopK { .. } | K::Rng(_) => return self.through_floats(builder, id),
+            // These move stored integers, or hand them to a region, which is lowered by itself.
+            K::Select | K::Concatenate { .. } | K::Pad(_) | K::DynamicUpdateSlice | K::BitcastConvert => {}
+            K::BroadcastInDim { .. } | K::Reshape | K::Transpose { .. } | K::Reverse { .. } | K::Slice(_) => {}
+            K::DynamicSlice { .. } | K::Gather(_) | K::GetDimensionSize { .. } | K::DynamicBroadcastInDim { .. } => {}
+            K::DynamicReshape | K::DynamicPad | K::RealDynamicSlice | K::DynamicGather(_) | K::RngBitGenerator(_) => {}
+            K::Map { .. } | K::Sort { .. } | K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) => {}
+            K::OptimizationBarrier | K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } => {}
+            K::Collective(_) | K::ManualComputation(_) | K::Cluster { .. } | K::Replicate { .. } => {}
+            // Whatever is at the other end gets stored integers.
+            K::CustomCall(_) | K::HostCall(_) | K::Native(_) | K::Opaque(_) | K::Infeed { .. } | K::Outfeed { .. } => {}
+            K::ChannelSend(_) | K::ChannelRecv(_) | K::Launch { .. } | K::Join | K::Send { .. } | K::Recv { .. } => {}
+            // These have no quantized operand or result.
+            K::CreateToken | K::AfterAll | K::ReplicaId | K::PartitionId | K::Mesh(_) | K::Tick { .. } => {}
         }
         builder.ops.push(id);
         Ok(())
@@ -140,7 +154,10 @@ impl Lowering {
         } else {
             op.kind
         };
-        for (real, result) in builder.op(kind, &operands, types, &[]).into_iter().zip(op.results) {
+        let reals = builder.op(kind, &operands, types, &[]);
+        let on_floats = *builder.ops.last().expect("the op that was just written");
+        builder.module[on_floats].attributes = op.attributes;
+        for (real, result) in reals.into_iter().zip(op.results) {
             let value = self.parameters.get(&result).map_or(Ok(real), |to| quantize(builder, real, to))?;
             // The old result moves to the op that now makes it, so that its users need no change.
             let producer = builder.module.producer(value).expect("a new value is the result of a new op");
