@@ -11,7 +11,7 @@ use crate::compare;
 #[track_caller]
 fn assert_agrees(text: &str) {
     let mut module = tandem_syntax::parse(Source::new("example.mlir", text)).unwrap();
-    tandem_eval::to_core(&mut module).unwrap();
+    tandem_specialize::to_core(&mut module).unwrap();
     let counting = |&argument| {
         let ty = module.ty(argument);
         let element = ty.element().unwrap();

@@ -20,7 +20,7 @@ pub fn unless_refused<T>(outcome: Result<T>) -> Option<T> {
 
 /// Compiles a verified module. If it is small, the code runs too, and must agree with the evaluator.
 pub fn compile_and_compare(mut module: Module) {
-    if unless_refused(tandem_eval::to_core(&mut module)).is_none() {
+    if unless_refused(tandem_specialize::to_core(&mut module)).is_none() {
         return;
     }
     let module = Arc::new(module);
