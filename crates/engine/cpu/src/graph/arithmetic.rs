@@ -102,7 +102,9 @@ impl Graph {
 
     fn simplified(&mut self, op: Primitive, arguments: &[NodeId], element: ElementType) -> Option<NodeId> {
         let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
-        let (known_a, known_b, format) = (self.known_bits(a), self.known_bits(b), element.float_format());
+        let known_a = self.known_bits(a);
+        let known_b = self.known_bits(b);
+        let format = element.float_format();
         let one = Some(format.map_or(1, |format| format.encode(1.0).into()));
         match op {
             Select if arguments[1] == b => Some(b),
@@ -118,7 +120,8 @@ impl Graph {
             And if element == Bool && known_a == one => Some(b),
             Power if format?.decode(known_b? as u64) == 2.0 => Some(self.apply(Multiply, &[a, a])),
             Divide => {
-                let (format, bits) = (format?, known_b? as u64);
+                let format = format?;
+                let bits = known_b? as u64;
                 let is_power_of_two = bits.trailing_zeros() >= format.mantissa_bits;
                 let reciprocal = 1.0 / format.decode(bits);
                 let exact = is_power_of_two && (1e-30..1e30).contains(&reciprocal.abs());
@@ -142,7 +145,8 @@ impl Graph {
 
     /// `select(abs(x) < smallest normal, 0, round(x))`
     fn flush_to_bf16(&mut self, arguments: &[NodeId]) -> Option<NodeId> {
-        let (x, test) = (self.applied(arguments[2], RoundToBf16)?[0], self.applied(arguments[0], Less)?);
+        let x = self.applied(arguments[2], RoundToBf16)?[0];
+        let test = self.applied(arguments[0], Less)?;
         let constants = [self.known_bits(test[1])?, self.known_bits(arguments[1])?];
         let matches = self.applied(test[0], Abs)? == [x] && constants == [f32::MIN_POSITIVE.to_bits().into(), 0];
         matches.then(|| self.apply(FlushToBf16, &[x]))

@@ -13,8 +13,10 @@ const UNROLLED_OPS: usize = 640;
 
 impl Importer<'_> {
     pub(super) fn while_loop(&mut self, id: OpId) -> Result<()> {
-        let (module, op) = (self.module, &self.module[id]);
-        let (condition, body) = (&module[op.regions[0]], &module[op.regions[1]]);
+        let module = self.module;
+        let op = &self.module[id];
+        let condition = &module[op.regions[0]];
+        let body = &module[op.regions[1]];
         let mut state = self.all_coerced(id, &op.operands, &body.arguments);
         if let Some(trips) = self.trips_to_unroll(id, &state) {
             for _ in 0..trips {
@@ -151,7 +153,8 @@ impl Importer<'_> {
     fn is_light(&self, region: RegionId, budget: &mut usize) -> bool {
         use OpKind as K;
         self.module[region].ops.iter().all(|&id| {
-            let (op, Some(left)) = (&self.module[id], budget.checked_sub(1)) else { return false };
+            let op = &self.module[id];
+            let Some(left) = budget.checked_sub(1) else { return false };
             *budget = left;
             let plain = op.results.iter().all(|&result| self.ty(result) != Ty::BOXED);
             match op.kind {

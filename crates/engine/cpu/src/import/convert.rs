@@ -34,7 +34,8 @@ impl Importer<'_> {
         if from == to {
             return Some(x);
         }
-        let (wide_from, wide_to) = (working_type(from)?, working_type(to)?);
+        let wide_from = working_type(from)?;
+        let wide_to = working_type(to)?;
         if Convert.function(from, to, self.graph.isa).is_some() {
             return Some(self.graph.apply_as(Convert, &[x], to));
         }
@@ -55,7 +56,8 @@ impl Importer<'_> {
             (Class::Float, Class::Float) if from == F64 => self.coded(Encode, x, to, to),
             (Class::Float, Class::Float) => self.convert(x, F64)?,
             (Class::Float, _) => {
-                let (whole, bits) = (self.convert(x, wide_to)?, to.bits() - u32::from(wide_to == I32));
+                let whole = self.convert(x, wide_to)?;
+                let bits = to.bits() - u32::from(wide_to == I32);
                 let capped = self.graph.with_bits(Minimum, whole, (1 << bits) - 1);
                 if wide_to == I32 { self.graph.with_bits(Maximum, capped, !0 << bits) } else { capped }
             }
@@ -80,12 +82,14 @@ impl Importer<'_> {
 
     /// Rounds the mantissa to even, then flushes what the smaller exponent cannot hold to zero or infinity.
     pub(super) fn reduce_precision(&mut self, x: NodeId, exponent_bits: u32, mantissa_bits: u32) -> Option<NodeId> {
-        let (element, graph) = (self.graph.element(x), &mut self.graph);
+        let element = self.graph.element(x);
+        let graph = &mut self.graph;
         let format = element.float_format().filter(|_| matches!(element, F32 | F64))?;
         if (element, exponent_bits, mantissa_bits) == (F32, 8, 7) {
             return Some(graph.apply(RoundToBf16, &[x]));
         }
-        let (mut bits, sign) = (graph.bitcast(x, words(element).0), 1 << (element.bits() - 1));
+        let mut bits = graph.bitcast(x, words(element).0);
+        let sign = 1 << (element.bits() - 1);
         let dropped = format.mantissa_bits.saturating_sub(mantissa_bits);
         if dropped > 0 {
             let shifted = graph.with_bits(ShiftRightLogical, bits, dropped.into());
@@ -98,21 +102,24 @@ impl Importer<'_> {
             let bias = (1 << exponent_bits.saturating_sub(1)) - 1;
             let [smallest, too_large, infinity] =
                 [2f64.powi(1 - bias), 2f64.powi(bias + 1), f64::INFINITY].map(|limit| format.encode(limit).into());
-            let (magnitude, zero) = (graph.with_bits(And, bits, sign - 1), graph.with_bits(And, bits, sign));
-            let (under, fits) =
-                (graph.with_bits(Less, magnitude, smallest), graph.with_bits(Less, magnitude, too_large));
+            let magnitude = graph.with_bits(And, bits, sign - 1);
+            let zero = graph.with_bits(And, bits, sign);
+            let under = graph.with_bits(Less, magnitude, smallest);
+            let fits = graph.with_bits(Less, magnitude, too_large);
             let infinite = graph.with_bits(Or, zero, infinity);
             bits = graph.apply(Select, &[fits, bits, infinite]);
             bits = graph.apply(Select, &[under, zero, bits]);
         }
-        let (reduced, is_nan) = (graph.bitcast(bits, element), graph.apply(NotEqual, &[x, x]));
+        let reduced = graph.bitcast(bits, element);
+        let is_nan = graph.apply(NotEqual, &[x, x]);
         let for_nan = if mantissa_bits > 0 { x } else { graph.number(element, f64::INFINITY) };
         Some(graph.apply(Select, &[is_nan, for_nan, reduced]))
     }
 
     /// A signed integer that orders floats of a working type as TOTALORDER does.
     pub(super) fn total_order(&mut self, x: NodeId) -> NodeId {
-        let (element, graph) = (self.graph.element(x), &mut self.graph);
+        let element = self.graph.element(x);
+        let graph = &mut self.graph;
         let bits = graph.bitcast(x, words(element).1);
         let sign = graph.with_bits(ShiftRightArithmetic, bits, (element.bits() - 1).into());
         let flipped = graph.with_bits(ShiftRightLogical, sign, 1);

@@ -126,8 +126,10 @@ impl Importer<'_> {
     /// The result is in the working type.
     fn unary(&mut self, op: Unary, narrow: NodeId) -> Option<NodeId> {
         use Unary as U;
-        let (x, original) = (self.widened(narrow)?, self.graph.element(narrow));
-        let (element, graph) = (self.graph.element(x), &mut self.graph);
+        let x = self.widened(narrow)?;
+        let original = self.graph.element(narrow);
+        let element = self.graph.element(x);
+        let graph = &mut self.graph;
         Some(match (op, element.class()) {
             (U::Real, _) => self.parts(x).0,
             (U::Imag, _) => self.parts(x).1,
@@ -142,7 +144,8 @@ impl Importer<'_> {
             }
             (U::Sign, ElementClass::Signed | ElementClass::Float) => {
                 let [zero, one, minus_one] = [0.0, 1.0, -1.0].map(|value| graph.number(element, value));
-                let (positive, negative) = (graph.apply(Less, &[zero, x]), graph.apply(Less, &[x, zero]));
+                let positive = graph.apply(Less, &[zero, x]);
+                let negative = graph.apply(Less, &[x, zero]);
                 let otherwise = graph.apply(Select, &[negative, minus_one, x]);
                 graph.apply(Select, &[positive, one, otherwise])
             }
@@ -153,7 +156,8 @@ impl Importer<'_> {
                 self.graph.with_bits(Subtract, count, added.into())
             }
             (U::Rsqrt, ElementClass::Float) => {
-                let (one, root) = (graph.number(element, 1.0), graph.apply(Sqrt, &[x]));
+                let one = graph.number(element, 1.0);
+                let root = graph.apply(Sqrt, &[x]);
                 graph.apply(Divide, &[one, root])
             }
             (U::IsFinite | U::IsInf, ElementClass::Float) => {
@@ -245,7 +249,9 @@ impl Importer<'_> {
     }
 
     fn complex_binary(&mut self, op: Binary, a: NodeId, b: NodeId) -> Option<NodeId> {
-        let (x, y, primitive) = (self.parts(a), self.parts(b), binary_primitive(op, self.graph.element(a))?);
+        let x = self.parts(a);
+        let y = self.parts(b);
+        let primitive = binary_primitive(op, self.graph.element(a))?;
         let straight = [[x.0, y.0], [x.1, y.1]];
         let parts = match primitive {
             Add | Subtract => straight.map(|pair| self.graph.apply(primitive, &pair)),

@@ -22,7 +22,8 @@ struct Starts<'a> {
 impl Importer<'_> {
     /// The shape of the batch, and the start of each of its windows along each operand dimension that has one.
     fn starts(&mut self, starts: &Starts) -> (Vec<usize>, Vec<(usize, NodeId)>) {
-        let (indices, vector) = (self.strided(starts.indices), starts.index_vector_dim);
+        let indices = self.strided(starts.indices);
+        let vector = starts.index_vector_dim;
         let batch_dims = others(indices.axes.len(), &[&[vector]]);
         let batch: Vec<_> = batch_dims.iter().map(|&at| indices.axes[at].size).collect();
         let mut found = Vec::new();
@@ -78,7 +79,8 @@ impl Importer<'_> {
         let offsets = self.graph.splat(offsets, count(&batch));
         let taken = self.take(window, offsets);
 
-        let (mut batches, mut windows) = (0..batch.len(), batch.len()..dims.len());
+        let mut batches = 0..batch.len();
+        let mut windows = batch.len()..dims.len();
         let order = (0..dims.len())
             .filter_map(|at| if gather.offset_dims.contains(&at) { windows.next() } else { batches.next() });
         let result = self.graph.strided(taken, &dims).picked(order);
@@ -95,7 +97,8 @@ impl Importer<'_> {
             operand_batching: &scatter.input_batching_dims,
             indices_batching: &scatter.scatter_indices_batching_dims,
         });
-        let (dims, update_dims) = (self.dims(inputs[0]), self.dims(rest[1]));
+        let dims = self.dims(inputs[0]);
+        let update_dims = self.dims(rest[1]);
         let mut window = Strided::dense(self.values[inputs[0]], dims);
         let mut sizes = scatter.update_window_dims.iter().map(|&at| update_dims[at]);
         for (at, axis) in window.axes.iter_mut().enumerate() {
@@ -120,12 +123,17 @@ impl Importer<'_> {
 
         let order =
             [&others(update_dims.len(), &[&scatter.update_window_dims]), &scatter.update_window_dims[..]].concat();
+        // The body may work in wider types than the inputs have, and the results are of those.
+        let mut bases = Vec::new();
         let mut updates = Vec::new();
-        for &update in &rest[1..] {
+        for ((&input, &update), &result) in inputs.iter().zip(&rest[1..]).zip(&op.results) {
+            let element = self.ty(result).element;
+            bases.push(self.convert(self.values[input], element)?);
             let view = self.strided(update).picked(order.iter().copied());
-            updates.push(self.graph.view(&view));
+            let update = self.graph.view(&view);
+            updates.push(self.convert(update, element)?);
         }
-        let (bases, body) = (self.nodes(inputs), op.regions[0]);
+        let body = op.regions[0];
         if count(&batch) == 1 {
             return self.scatter_one(body, &bases, &updates, window, [offsets, inside]);
         }
@@ -171,7 +179,8 @@ impl Importer<'_> {
         window: &Layout,
         updates: NodeId,
     ) -> Option<NodeId> {
-        let (element, offsets) = (self.graph.element(base), self.graph.consecutive(offsets));
+        let element = self.graph.element(base);
+        let offsets = self.graph.consecutive(offsets);
         let (base, updates, op) = match combiner {
             Combiner::Replace => (base, updates, None),
             Combiner::Apply(op) if element.is_float() && op.function(element, element, self.graph.isa).is_some() => {

@@ -123,7 +123,8 @@ impl<'m> Importer<'m> {
 
     /// The node of `from` as a value of `to`'s type, which may be looser or stricter.
     fn coerced(&mut self, op: OpId, from: ValueId, to: ValueId) -> NodeId {
-        let (node, ty) = (self.values[from], self.ty(to));
+        let node = self.values[from];
+        let ty = self.ty(to);
         if self.graph[node].ty == ty {
             return node;
         }
@@ -190,11 +191,24 @@ impl<'m> Importer<'m> {
             }
             kind if is_request(kind) => self.delegate(Op::Request(id), id),
             _ => match self.fast(id) {
-                Some(results) => self.bind(&op.results, &results),
+                Some(results) => {
+                    self.require_declared_types(id, &results)?;
+                    self.bind(&op.results, &results);
+                }
                 None => self.delegate(Op::Evaluate(id), id),
             },
         }
         Ok(())
+    }
+
+    /// Whatever reads a result takes its shape from the module, and its memory from the node.
+    fn require_declared_types(&self, id: OpId, results: &[NodeId]) -> Result<()> {
+        let op = &self.module[id];
+        if results.iter().map(|&node| self.graph[node].ty).eq(op.results.iter().map(|&value| self.ty(value))) {
+            return Ok(());
+        }
+        let message = format!("the compiler gave {} results of the wrong types", op.kind.name());
+        Err(Diagnostic::internal(message).at(self.module.place(id)))
     }
 
     fn delegate(&mut self, op: Op, id: OpId) {

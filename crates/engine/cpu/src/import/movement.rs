@@ -11,7 +11,8 @@ use crate::graph::{NodeId, Special, Strided};
 
 impl Importer<'_> {
     pub(super) fn movement(&mut self, op: &Op) -> Option<NodeId> {
-        let (ty, dims) = (self.ty(op.results[0]), self.dims(op.results[0]));
+        let ty = self.ty(op.results[0]);
+        let dims = self.dims(op.results[0]);
         if let OpKind::Iota { dimension } = op.kind {
             let index = if ty.element.size() == 8 || dims[dimension] > i32::MAX as usize { I64 } else { I32 };
             let iota = self.graph.iota(index, dims, dimension);
@@ -116,7 +117,8 @@ impl Importer<'_> {
 
     /// Pieces, each with its size along `dimension`, as one array of shape `dims`.
     pub(super) fn joined(&mut self, pieces: &[(NodeId, usize)], dims: &[usize], dimension: usize) -> Option<NodeId> {
-        let (mut result, mut start) = (None, 0);
+        let mut result = None;
+        let mut start = 0;
         for &(piece, size) in pieces.iter().filter(|piece| piece.1 > 0) {
             let place = Strided::dense(piece, dims).sliced(dimension, start, size, 1);
             result = Some(self.graph.write(result, count(dims), &place, piece));
@@ -128,7 +130,8 @@ impl Importer<'_> {
     /// Pads `x` of shape `from` with a scalar, to shape `to`, which is not empty.
     pub(super) fn pad(&mut self, x: NodeId, from: &[usize], value: NodeId, pad: &Pad, to: &[usize]) -> NodeId {
         let background = self.graph.splat(value, count(to));
-        let (mut kept, mut extents) = (self.graph.strided(x, from), Vec::new());
+        let mut kept = self.graph.strided(x, from);
+        let mut extents = Vec::new();
         for at in 0..from.len() {
             // Element i goes to low + i * step, if that is inside.
             let low = i128::from(pad.edge_padding_low[at]);

@@ -26,7 +26,8 @@ impl Importer<'_> {
     }
 
     fn philox(&mut self, key: NodeId, counter: [NodeId; 2]) -> [NodeId; 4] {
-        let (mut keys, [[a, b], [c, d]]) = (self.halves(key), counter.map(|word| self.halves(word)));
+        let mut keys = self.halves(key);
+        let [[a, b], [c, d]] = counter.map(|word| self.halves(word));
         let mut x = [a, b, c, d];
         for _ in 0..10 {
             let [first, second] = [0, 1].map(|at| {
@@ -45,7 +46,8 @@ impl Importer<'_> {
     }
 
     pub(super) fn random_bits(&mut self, op: &Op, algorithm: RngAlgorithm) -> Option<Vec<NodeId>> {
-        let (state_ty, ty) = (self.ty(op.operands[0]), self.ty(op.results[1]));
+        let state_ty = self.ty(op.operands[0]);
+        let ty = self.ty(op.results[1]);
         let carrier = [U8, U16, U32, U64].into_iter().find(|word| word.bits() == ty.element.bits())?;
         if algorithm == RngAlgorithm::ThreeFry || state_ty.element != U64 || !(2..=3).contains(&state_ty.count) {
             return None;

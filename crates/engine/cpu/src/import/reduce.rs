@@ -92,11 +92,16 @@ impl Importer<'_> {
         use Primitive::*;
         let [a, i, b, j] = [0, 1, 0, 1].map(|at| self.graph.placeholder(Ty { count: 1, ..types[at] }));
         let found = self.lanewise(body, &[a, i, b, j])?;
-        let (x, y, graph) = (self.widened(a)?, self.widened(b)?, &mut self.graph);
+        let x = self.widened(a)?;
+        let y = self.widened(b)?;
+        let graph = &mut self.graph;
         let matches = |&(_, pair): &(Primitive, [NodeId; 2])| {
-            let (beats, is_nan) = (graph.apply(Less, &pair), graph.apply(NotEqual, &[x, x]));
-            let (is_equal, is_earlier) = (graph.apply(Equal, &[x, y]), graph.apply(Less, &[i, j]));
-            let (wins, ties) = (graph.apply(Or, &[beats, is_nan]), graph.apply(And, &[is_equal, is_earlier]));
+            let beats = graph.apply(Less, &pair);
+            let is_nan = graph.apply(NotEqual, &[x, x]);
+            let is_equal = graph.apply(Equal, &[x, y]);
+            let is_earlier = graph.apply(Less, &[i, j]);
+            let wins = graph.apply(Or, &[beats, is_nan]);
+            let ties = graph.apply(And, &[is_equal, is_earlier]);
             let stays = graph.apply(Or, &[wins, ties]);
             found == [graph.apply(Select, &[wins, a, b]), graph.apply(Select, &[stays, i, j])]
         };
@@ -112,8 +117,10 @@ impl Importer<'_> {
         dimension: usize,
     ) -> Option<Vec<NodeId>> {
         use Primitive::*;
-        let (dims, types) = (self.dims(op.operands[0]), [x, indices].map(|node| self.graph[node].ty));
-        let (element, index) = (working_type(types[0].element)?, types[1].element);
+        let dims = self.dims(op.operands[0]);
+        let types = [x, indices].map(|node| self.graph[node].ty);
+        let element = working_type(types[0].element)?;
+        let index = types[1].element;
         let plain = matches!((element, index), (F32 | F64 | I32 | I64, I32 | I64)) && self.readers(op.results[0]) == 0;
         if !plain || indices != self.graph.iota(index, dims, dimension) || self.graph.known_bits(starts[1]) != Some(0) {
             return None;
@@ -149,11 +156,13 @@ impl Importer<'_> {
     ) -> Option<NodeId> {
         let element = self.graph.element(x);
         if element.is_complex() {
-            let (x, start) = (self.parts(x), self.parts(start));
+            let x = self.parts(x);
+            let start = self.parts(start);
             let parts = [self.fold(op, x.0, start.0, dims, reduced)?, self.fold(op, x.1, start.1, dims, reduced)?];
             return Some(self.graph.apply(Primitive::Complex, &parts));
         }
-        let (mut x, start) = (self.widened(x)?, self.widened(start)?);
+        let mut x = self.widened(x)?;
+        let start = self.widened(start)?;
         let identity =
             self.graph.scalar(self.graph.element(x), elementwise::identity(op, self.graph.element(x)).into());
         // Each run is the number of kept elements before it, and its own length.

@@ -15,7 +15,8 @@ fn comparisons(graph: &Graph, node: NodeId) -> Option<Vec<[NodeId; 2]>> {
         return Some(vec![pair]);
     }
     let [less, tie] = sides(node, Or)?;
-    let ([a, b], [equal, rest]) = (sides(less, Less)?, sides(tie, And)?);
+    let [a, b] = sides(less, Less)?;
+    let [equal, rest] = sides(tie, And)?;
     if ![[a, b], [b, a]].contains(&sides(equal, Equal)?) {
         return None;
     }
@@ -24,7 +25,8 @@ fn comparisons(graph: &Graph, node: NodeId) -> Option<Vec<[NodeId; 2]>> {
 
 /// Whether a node reads any of `placeholders`, which are older than all that is computed from them.
 fn reads(graph: &Graph, node: NodeId, placeholders: &[NodeId]) -> bool {
-    let (mut pending, mut seen) = (vec![node], FxHashSet::default());
+    let mut pending = vec![node];
+    let mut seen = FxHashSet::default();
     while let Some(node) = pending.pop() {
         if placeholders.contains(&node) {
             return true;
@@ -45,7 +47,8 @@ impl Importer<'_> {
             comparisons(&self.graph, result)
         };
         // Each side must be the same function of one element alone.
-        let (forward, backward) = (compare(&xs, &ys)?, compare(&ys, &xs)?);
+        let forward = compare(&xs, &ys)?;
+        let backward = compare(&ys, &xs)?;
         let whole: Vec<_> = inputs.iter().map(|&input| self.graph.whole(input)).collect();
         let arguments: Vec<_> = whole.iter().zip(&ys).flat_map(|(&a, &b)| [a, b]).collect();
         let result = self.lanewise(comparator, &arguments)?[0];
@@ -53,7 +56,8 @@ impl Importer<'_> {
         let key = |at: usize| {
             let [a, b] = forward[at];
             let descending = reads(&self.graph, a, &ys);
-            let (key, own) = (actual[at][usize::from(descending)], forward[at][usize::from(descending)]);
+            let key = actual[at][usize::from(descending)];
+            let own = forward[at][usize::from(descending)];
             if backward.get(at) != Some(&[b, a]) || reads(&self.graph, own, &ys) || reads(&self.graph, key, &ys) {
                 return None;
             }
@@ -112,7 +116,8 @@ impl Importer<'_> {
     }
 
     pub(super) fn top_k(&mut self, operand: ValueId, k: usize) -> Option<Vec<NodeId>> {
-        let (x, length) = (self.values[operand], *self.dims(operand).last()?);
+        let x = self.values[operand];
+        let length = *self.dims(operand).last()?;
         let key = self.ascending(x, true)?;
         let order = self.order(&[key], length, k)?;
         let rows = self.graph.iota(I64, &[self.graph.count(x) / length, k], 0);

@@ -49,27 +49,32 @@ impl Importer<'_> {
     /// For each place in the window, its element in every window.
     fn taps(&mut self, slid: &Strided) -> Option<Vec<NodeId>> {
         let (out, window) = slid.axes.split_at(slid.axes.len() / 2);
-        let (window, out) = (Layout::new(window.iter().copied()), slid.with_axes(out.iter().copied()));
+        let window = Layout::new(window.iter().copied());
+        let out = slid.with_axes(out.iter().copied());
         let tap = |at| self.graph.view(&Strided { offset: out.offset + window.offset(at), ..out.clone() });
         (window.count() <= UNROLLED_PLACES).then(|| (0..window.count()).map(tap).collect())
     }
 
     /// For each place in the window, the offset in an array of shape `dims` that every window has there, or -1.
     fn tap_offsets(&mut self, dims: &[usize], window: &Window, out: &[usize]) -> Option<Vec<NodeId>> {
-        let (offsets, outside) = (self.graph.iota(I64, &[count(dims)], 0), self.graph.offset(-1));
+        let offsets = self.graph.iota(I64, &[count(dims)], 0);
+        let outside = self.graph.offset(-1);
         let slid = self.slide(offsets, dims, outside, window, out)?;
         self.taps(&slid)
     }
 
     /// Padding is skipped, and not folded in.
     pub(super) fn reduce_window(&mut self, op: &Op, window: &Window) -> Option<Vec<NodeId>> {
-        let ((inputs, mut sums), body) = (self.promoted(op)?, op.regions[0]);
-        let (dims, out) = (self.dims(op.operands[0]), self.dims(op.results[0]));
+        let (inputs, mut sums) = self.promoted(op)?;
+        let body = op.regions[0];
+        let dims = self.dims(op.operands[0]);
+        let out = self.dims(op.results[0]);
         let element = self.graph.element(inputs[0]);
         if let Some(primitive) = self.foldable(body, &inputs).filter(|_| !element.is_complex()) {
             let rounds_each_step = element.is_float() && element.size() < 4 && matches!(primitive, Add | Multiply);
             if !rounds_each_step || count(&window.window_dimensions) > SHORT {
-                let (x, start) = (self.widened(inputs[0])?, self.widened(sums[0])?);
+                let x = self.widened(inputs[0])?;
+                let start = self.widened(sums[0])?;
                 let result = self.fold_windows(primitive, [x, start], dims, window, out)?;
                 return Some(vec![self.convert(result, element)?]);
             }
@@ -81,7 +86,8 @@ impl Importer<'_> {
         }
         for (at, offsets) in self.tap_offsets(dims, window, out)?.into_iter().enumerate() {
             let arguments: Vec<_> = sums.iter().copied().chain(taps.iter().map(|taps| taps[at])).collect();
-            let (next, outside) = (self.lanewise(body, &arguments)?, self.graph.with_bits(Less, offsets, 0));
+            let next = self.lanewise(body, &arguments)?;
+            let outside = self.graph.with_bits(Less, offsets, 0);
             sums.iter_mut().zip(next).for_each(|(sum, next)| *sum = self.graph.apply(Select, &[outside, *sum, next]));
         }
         Some(sums.into_iter().map(|sum| self.graph.splat(sum, count(out))).collect())
@@ -110,7 +116,8 @@ impl Importer<'_> {
             return Some(self.graph.apply(op, &[start, totals]));
         }
         let identity = self.graph.scalar(element, elementwise::identity(op, element).into());
-        let (slid, places) = (self.slide(x, dims, identity, window, out)?, count(&window.window_dimensions));
+        let slid = self.slide(x, dims, identity, window, out)?;
+        let places = count(&window.window_dimensions);
         if places <= SHORT {
             return Some(self.taps(&slid)?.into_iter().fold(start, |sum, tap| self.graph.apply(op, &[sum, tap])));
         }
@@ -124,7 +131,9 @@ impl Importer<'_> {
     }
 
     pub(super) fn select_and_scatter(&mut self, op: &Op, window: &Window) -> Option<NodeId> {
-        let (dims, out, x) = (self.dims(op.operands[0]), self.dims(op.operands[1]), self.values[op.operands[0]]);
+        let dims = self.dims(op.operands[0]);
+        let out = self.dims(op.operands[1]);
+        let x = self.values[op.operands[0]];
         let filler = self.graph.scalar(self.graph.element(x), 0);
         let slid = self.slide(x, dims, filler, window, out)?;
         let mut candidates = self.taps(&slid)?.into_iter().zip(self.tap_offsets(dims, window, out)?);
@@ -132,15 +141,16 @@ impl Importer<'_> {
         for (value, offset) in candidates {
             let preferred = self.lanewise(op.regions[0], &[best, value])?[0];
             let graph = &mut self.graph;
-            let (zero, outside) = (graph.offset(0), graph.with_bits(Less, offset, 0));
+            let zero = graph.offset(0);
+            let outside = graph.with_bits(Less, offset, 0);
             let found = graph.apply(LessOrEqual, &[zero, place]);
             let wins = graph.apply(And, &[found, preferred]);
             let stays = graph.apply(Or, &[outside, wins]);
             (best, place) = (graph.apply(Select, &[stays, best, value]), graph.apply(Select, &[stays, place, offset]));
         }
         let element = self.ty(op.results[0]).element;
-        let (source, start) =
-            (self.convert(self.values[op.operands[1]], element)?, self.convert(self.values[op.operands[2]], element)?);
+        let source = self.convert(self.values[op.operands[1]], element)?;
+        let start = self.convert(self.values[op.operands[2]], element)?;
         let base = self.graph.splat(start, count(dims));
         // This changes no place. It lets the verifier see that they all lie inside.
         let place = self.graph.with_bits(Minimum, place, count(dims) as u128 - 1);
@@ -151,7 +161,8 @@ impl Importer<'_> {
 /// The dimension along which the windows are all prefixes, or all suffixes; and which of the two.
 fn cumulative(window: &Window, dims: &[usize]) -> Option<(usize, bool)> {
     let dimension = window.window_dimensions.iter().position(|&size| size > 1)?;
-    let (size, padding) = (dims[dimension], window.padding[dimension]);
+    let size = dims[dimension];
+    let padding = window.padding[dimension];
     let steps = [&window.window_strides, &window.base_dilations, &window.window_dilations];
     let plain = steps.into_iter().flatten().all(|&step| step == 1)
         && (0..dims.len())

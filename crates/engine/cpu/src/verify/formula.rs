@@ -56,7 +56,11 @@ fn has_its_sizes(formula: &Formula, op: Primitive, arguments: &[usize], result: 
         Equal | NotEqual | Less | LessOrEqual => ([input; 3], 1),
         Complex => ([input; 3], 2 * input),
         Real | Imag => ([input; 3], input / 2),
-        _ => ([input; 3], input),
+        Copy | RoundToBf16 | FlushToBf16 | Negate | Abs | Sqrt | Floor | Ceil | RoundEven | RoundAway | Popcnt
+        | CountLeadingZeros | Add | Subtract | Multiply | Divide | Remainder | Maximum | Minimum | And | Or | Xor
+        | ShiftLeft | ShiftRightLogical | ShiftRightArithmetic | RotateLeft | Exp | Expm1 | Log | Log1p | Logistic
+        | Tanh | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Asinh | Acosh | Atanh | Cbrt | Power
+        | Hypot | Erf | Erfc | ErfInv | Lgamma | NextAfter => ([input; 3], input),
     };
     result.size() == output && (0..arguments.len()).all(|at| size(at) == operands.get(at).copied())
 }

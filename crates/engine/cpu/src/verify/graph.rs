@@ -135,7 +135,8 @@ impl Verifier<'_> {
         ensure!(shift.is_empty() || self.is_scalar(shift, ElementType::I64), "a window's shift is not one i64");
         let elements = Reach::strided(0, array.element.size(), &[&window.layout]).elements;
         let offset = if shift.is_empty() { window.offset as i128 } else { -elements.start };
-        let (start, end) = (elements.start + offset, elements.end + offset);
+        let start = elements.start + offset;
+        let end = elements.end + offset;
         let fits = elements.is_empty() || (0 <= start && end <= array.count as i128);
         ensure!(fits, "a window reaches elements {start}..{end} of an array of {}", array.count);
         Ok(())

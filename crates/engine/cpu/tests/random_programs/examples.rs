@@ -60,3 +60,17 @@ fn native_code_reads_a_constant_that_follows_an_empty_one() {
         }"#,
     );
 }
+
+#[test]
+fn a_scatter_has_the_wider_type_of_its_body() {
+    let text = r#"func.func @main(%x: tensor<6xi8>, %at: tensor<$Nx1xi32>, %new: tensor<$Nxi8>) -> tensor<6xi32> {
+      %r = "stablehlo.scatter"(%x, %at, %new) <{scatter_dimension_numbers = #stablehlo.scatter<inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+      ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+        %sum = stablehlo.add %a, %b : tensor<i32>
+        stablehlo.return %sum : tensor<i32>
+      }) : (tensor<6xi8>, tensor<$Nx1xi32>, tensor<$Nxi8>) -> tensor<6xi32>
+      return %r : tensor<6xi32>
+    }"#;
+    // With 700 updates, the sums pass what the inputs' type holds.
+    ["1", "700"].into_iter().for_each(|updates| assert_agrees(&text.replace("$N", updates)));
+}
