@@ -59,7 +59,7 @@ fn a_panic_a_wrong_result_and_no_binding_each_end_the_run() {
         assert_mentions(&failure(Host::new().bind("cb0", |_| panic!("oops"))), &["panicked: oops", "iteration 0"]);
         let wrong = failure(Host::new().bind("cb0", |_| Ok(vec![Tensor::scalar(1)])));
         assert_mentions(&wrong, &["returned (tensor<i32>)", "(tensor<2xf32>) is expected"]);
-        assert_mentions(&failure(Host::new()), &["nothing is bound to `cb0`", "--replay", "bind("]);
+        assert_mentions(&failure(Host::new()), &["nothing is bound to `cb0`", "`Host::replay`", "`Host::bind`"]);
     }
 }
 

@@ -3,6 +3,7 @@
 mod algorithms;
 mod host_functions;
 mod inputs;
+mod options;
 mod protocol;
 mod replicas;
 mod report;

@@ -80,7 +80,7 @@ fn a_mock_that_depends_on_the_schedule_is_caught_and_its_seed_replays() {
     };
     let found = shards(&sweep(0, 100, &["delay"]), racy);
     let failure = found.failure.unwrap();
-    assert_mentions(&failure.error, &["result0 differs", &format!("--seed {}", failure.seed), "shortest trace"]);
+    assert_mentions(&failure.error, &["result0 differs", &format!("first_seed = {}", failure.seed), "shortest trace"]);
     assert_eq!(shards(&sweep(failure.seed, 1, &["delay"]), racy).trace.unwrap().json(), found.trace.unwrap().json());
 }
 
@@ -101,7 +101,10 @@ fn a_deadlock_is_caught_with_what_each_half_waits_for() {
     let (program, mut options) = (damaged("host_compute_channel_0_args", "host_compute_channel_7_args"), cpu());
     options.unchecked = true;
     let simulation = tandem::simulate(program, &options, &exchange_arguments(4), &sweep(3, 9, &[]), echo).unwrap();
-    assert_mentions(&simulation.into_result().unwrap_err(), &["the host waits to", "the device waits to", "--seed 3"]);
+    assert_mentions(
+        &simulation.into_result().unwrap_err(),
+        &["the host waits to", "the device waits to", "first_seed = 3"],
+    );
 }
 
 #[test]

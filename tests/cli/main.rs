@@ -107,3 +107,41 @@ fn ctrl_c_stops_an_endless_loop() {
     // The signal ends it either through the handler or, if that is not set yet, by itself.
     assert!(matches!(child.wait().unwrap().code(), Some(130) | None));
 }
+
+#[test]
+fn run_has_a_flag_for_every_option_and_errors_advise_flags() {
+    let usage = tandem("run --help", b"").1;
+    for option in tandem_pipeline::OPTIONS {
+        assert!(usage.contains(&format!("--{} ", option.flag())) || usage.contains(&format!("--{}\n", option.flag())));
+    }
+    assert_refused("run tests/programs/exchange.mlir --inputs random", b"", &["`--replay FILE` or `--mock`"]);
+    assert_refused("run examples/train.mlir --memory-limit 1K", b"", &["raise `--memory-limit`"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_gives_one_error_and_no_panic() {
+    let exchange = "tests/programs/exchange.mlir --inputs random --mock";
+    // One file fails only when it is flushed, and the other while it is being written.
+    let large = b"func.func @main(%x: tensor<9999xf32>) -> tensor<9999xf32> { return %x : tensor<9999xf32> }";
+    for (program, input) in [(exchange, &b""[..]), ("- --inputs random", large)] {
+        let (status, _, message) = tandem(&format!("run {program} --output /dev/full"), input);
+        assert_eq!((status, message.lines().count()), (1, 1), "{message}");
+        assert!(message.contains("cannot write /dev/full: No space left"), "{message}");
+    }
+
+    let full = || std::fs::File::create("/dev/full").unwrap();
+    for (line, status) in [
+        (&*format!("run {exchange} --verify"), 0),
+        (&format!("sim {exchange} --seeds 1"), 0),
+        (&format!("explain {exchange}"), 0),
+        ("test absent.mlir", 1),
+        ("run absent.mlir", 1),
+        ("run --no-such-flag", 2),
+    ] {
+        assert_eq!(command(line).stderr(full()).output().unwrap().status.code(), Some(status), "{line}");
+    }
+    for line in ["chip", "check examples/train.mlir", "run tests/programs/endless.mlir --arg arg0=1"] {
+        assert_eq!(command(line).stdout(full()).stderr(full()).status().unwrap().code(), Some(1), "{line}");
+    }
+}

@@ -44,3 +44,19 @@ def test_a_function_with_its_own_cluster():
 
     np.testing.assert_allclose(f(X), X * X + 1)
     assert list(f.split(X).files) == ["split.mlir"]
+
+
+def test_results_and_variables_do_not_follow_an_argument():
+    kept = tf.Variable(np.zeros(4096, np.float32))
+
+    @tandem.function
+    def f(x):
+        kept.assign(x)
+        return x
+
+    # TensorFlow borrows only memory that is aligned.
+    room = np.ones(4096 + 16, np.float32)
+    x = room[-room.ctypes.data % 64 // 4 :][:4096]
+    result = f(x)
+    x[:] = 5
+    assert (result[0], kept[0]) == (1, 1)

@@ -1,7 +1,6 @@
-import signal
+import pickle
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +34,14 @@ def test_arguments_by_position_and_name():
     assert error.value.kind == "Invalid"
 
 
-def test_an_argument_is_not_copied_or_changed():
-    text = "func.func @main(%x: tensor<4096xf32>) -> tensor<4096xf32> { return %x : tensor<4096xf32> }"
-    x = np.arange(4096, dtype=np.float32)
-    assert np.shares_memory(tandem.load(text, backend="cpu")(x)[0], x)
+def test_a_result_does_not_follow_its_argument_and_no_argument_is_changed():
+    text = """func.func @main(%x: tensor<4096xf32>) -> (tensor<4096xf32>, tensor<64x64xf32>) {
+      %0 = stablehlo.reshape %x : (tensor<4096xf32>) -> tensor<64x64xf32>
+      return %x, %0 : tensor<4096xf32>, tensor<64x64xf32> }"""
+    x = np.ones(4096, np.float32)
+    results = [result for way in ({}, {"whole": True}, {"evaluate": True}) for result in tandem.load(text, **way)(x)]
+    x[:] = 5
+    assert all(np.all(result == 1) for result in results)
     exchange()(X, 3)
     assert X.tolist() == [1, -3]
 
@@ -55,15 +58,6 @@ def test_a_callback_knows_where_it_is_and_its_exception_comes_back():
         exchange(callback)(X, 5)
     assert error.value is failure
     assert "iteration 2" in failure.__notes__[0] and "host_compute_channel_0_args" in failure.__notes__[0]
-
-
-def test_the_gil_is_released_and_ctrl_c_works(capsys):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The timer's thread can only raise the signal if the endless run has let go of the GIL.
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        tandem.load(PROGRAMS / "endless.mlir")(0.5)
-    assert capsys.readouterr().out == "cb0: 0.5\n"
 
 
 def test_split_explain_and_simulate(tmp_path):
@@ -95,8 +89,30 @@ def test_results_stay_on_a_server(server):
     assert np.asarray(program(first, 1)[0]).tolist() == [8, -24]
 
 
-def test_a_wrong_option_is_named():
-    with pytest.raises(TypeError, match="bakend"):
-        exchange(bakend="cpu")
-    with pytest.raises(tandem.TandemError, match="v5e"):
-        exchange(chip="v99")
+def test_any_byte_but_0_is_true(server):
+    mask = np.array([255, 0, 2], np.uint8).view(bool)
+    for where in (None, server, [server, server]):
+        counts = tandem.load(PROGRAMS / "count_true.mlir", server=where, callbacks={"cb0": lambda: mask})(mask)
+        assert [int(count) for count in counts] == [2, 2]
+    assert mask.view(np.uint8).tolist() == [255, 0, 2]
+
+
+def test_parameters_named_like_numbers():
+    program = tandem.load("""func.func @main(%a: tensor<i32> loc("arg1"), %b: tensor<i32> loc("arg0")) -> tensor<i32> {
+      %0 = stablehlo.subtract %a, %b : tensor<i32>
+      return %0 : tensor<i32> }""")
+    assert program(10, 1) == program(10, arg0=1) == program(arg0=1, arg1=10) == [9]
+    with pytest.raises(tandem.TandemError, match="given twice"):
+        program(10, arg1=1)
+
+
+def test_a_pickle_needs_none_of_the_files(tmp_path):
+    exchange().split(X, 3).save(tmp_path)
+    (chip := tmp_path / "chip.toml").write_text('base = "v4"\nname = "mine"')
+    program = tandem.load(tmp_path, chip=chip, callbacks={"cb0": np.negative})
+    assert program(X, 3)[0].tolist() == [-8, 24]
+    pickled = pickle.dumps(program)
+    for file in tmp_path.iterdir():
+        file.unlink()
+    again = pickle.loads(pickled)
+    assert again(X, 3)[0].tolist() == [-8, 24] and "simulated mine" in again.explain(X, 3).text

@@ -127,8 +127,9 @@ fn a_deadlock_across_the_wire_is_found_without_a_time_out() {
     files.sort_by_key(|(name, _)| *name != "host.mlir");
     files[0].1 = files[0].1.replace("channel_0_args", "channel_7_args");
     let files = files.into_iter().map(|(name, text)| (name.into(), text.into_bytes())).collect();
-    let executable =
-        connect(&server).load(Program::from_files(files, &ReadOptions::default()).unwrap(), &options).unwrap();
+    let executable = connect(&server)
+        .load(tandem_pipeline::internals::program_from_files(files, &ReadOptions::default()).unwrap(), &options)
+        .unwrap();
     let error = executable.run(exchange_arguments(3), &mut echo()).unwrap_err();
     assert!(error.kind == ErrorKind::Deadlock && error.labels.len() == 2, "{error}");
 }
@@ -201,7 +202,7 @@ fn one_way_sends_wait_for_credit_and_for_nothing_else() {
     let code = Some(proto::start::Code::Function(loaded.launched_functions[0].clone()));
     let mut arguments = raw::exchange_arguments(5);
     let split = Program::parse(&*one_way).unwrap().split(&Options::default()).unwrap();
-    let device = &split.halves().device;
+    let device = &tandem_pipeline::internals::halves_of(&split).device;
     if device.ty(device[device.entry().unwrap().body].arguments[0]).dims() == Some(&[]) {
         arguments.reverse();
     }

@@ -135,7 +135,12 @@ fn wrong_names_and_old_loops_get_a_next_step() {
     let refusals = [
         ("graph_def", graph(&["input0"], &["outptu0"]), "no node named `outptu0`", "output0"),
         ("graph_def", graph(&["input0"], &["output0:1"]), "no output 1", "from 0"),
-        ("graph_def", graph(&["spare"], &["output0"]), "`input0` is needed but not fed", "--feed input0"),
+        (
+            "graph_def",
+            graph(&["spare"], &["output0"]),
+            "`input0` is needed but not fed",
+            "add input0 to `ReadOptions::feeds`",
+        ),
         ("graph_def", graph(&["input0", "input0:0"], &[]), "fed twice", "once"),
         ("executor", graph(&[], &["while"]), "no node named `while`", "show_debug_info"),
         ("saved_model", ReadOptions::default(), "several public functions", "step"),

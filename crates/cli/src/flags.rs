@@ -3,12 +3,25 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
-use tandem::{
-    Backend, Engine, Host, Inputs, Options, Parameter, Program, ReadOptions, Recording, Result, Tensor, Tolerance,
-};
+use clap::Args;
+use tandem::{Backend, Error, Host, Inputs, Options, Parameter, Program, ReadOptions, Recording};
+use tandem::{Result, Tensor, Tolerance};
 
-use crate::chip::ChipFlags;
+use crate::options::{OptionFlags, Takes};
+use crate::terminal;
+
+/// What `run`, `sim` and `explain` all take: a program, its arguments, the answers to its callbacks, and options.
+#[derive(Args)]
+pub(crate) struct JobFlags<C: Takes> {
+    #[command(flatten)]
+    pub program: ProgramFlags,
+    #[command(flatten)]
+    pub inputs: InputFlags,
+    #[command(flatten)]
+    pub replay: ReplayFlags,
+    #[command(flatten)]
+    pub options: OptionFlags<C>,
+}
 
 #[derive(Args)]
 pub(crate) struct ProgramFlags {
@@ -40,90 +53,6 @@ impl ProgramFlags {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Splitting")]
-pub(crate) struct SplitFlags {
-    /// Make the plain split, which sends every predicate
-    #[arg(long)]
-    no_optimize: bool,
-    /// Fail on an op that the chip cannot run, instead of moving it to the host
-    #[arg(long)]
-    strict: bool,
-    #[command(flatten)]
-    chip: ChipFlags,
-}
-
-impl SplitFlags {
-    pub(crate) fn options(&self) -> Result<Options> {
-        self.options_from(Options::default())
-    }
-
-    pub(crate) fn options_from(&self, mut options: Options) -> Result<Options> {
-        (options.optimize, options.strict) = (!self.no_optimize, self.strict);
-        options.chip = self.chip.read_or(options.chip.clone())?;
-        Ok(options)
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum BackendName {
-    /// Full precision
-    Cpu,
-    /// The simulated chip
-    Tpu,
-}
-
-impl From<BackendName> for Backend {
-    fn from(name: BackendName) -> Self {
-        match name {
-            BackendName::Cpu => Self::Cpu,
-            BackendName::Tpu => Self::Tpu,
-        }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Running")]
-pub(crate) struct MachineFlags {
-    /// What the device half runs on [default: tpu]
-    #[arg(long)]
-    backend: Option<BackendName>,
-    /// Run a split that the checker does not prove
-    #[arg(long)]
-    unchecked: bool,
-    /// Messages that each key's queue holds
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub(crate) queue: Option<u32>,
-    /// Use the plain evaluator instead of the compiler
-    #[arg(long)]
-    evaluate: bool,
-    /// Stop at the first op that gives a NaN
-    #[arg(long)]
-    check_nan: bool,
-    /// Refuse a run whose tensors need more than this, such as 512M or 8G [default: this machine's memory]
-    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
-    memory_limit: Option<u64>,
-}
-
-/// A number of bytes, with K, M, G or T for powers of 1024.
-pub(crate) fn byte_count(text: &str) -> Result<u64, &'static str> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.trim_end_matches('B').trim_end_matches('i');
-    let power = ["", "K", "M", "G", "T"].iter().position(|known| known.eq_ignore_ascii_case(unit));
-    let bytes = power.zip(number.trim().parse::<f64>().ok()).map(|(power, number)| number * 1024f64.powi(power as i32));
-    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 8G")
-}
-
-impl MachineFlags {
-    pub(crate) fn apply(&self, options: &mut Options) {
-        options.backend = self.backend.map_or(options.backend, Into::into);
-        options.unchecked = self.unchecked;
-        (options.check_nan, options.memory_limit) = (self.check_nan, self.memory_limit);
-        options.queue = self.queue.unwrap_or(options.queue);
-        options.engine = if self.evaluate { Engine::Evaluator } else { Engine::Compiler };
-    }
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Inputs")]
 pub(crate) struct InputFlags {
     /// An npz, npy or safetensors file of arguments, or `random` for all that are not given; may be repeated
@@ -151,7 +80,7 @@ impl InputFlags {
         if !random.is_empty() {
             inputs.fill_at_random(0)?;
         }
-        inputs.notes().iter().for_each(|note| eprintln!("note: {note}"));
+        inputs.notes().iter().for_each(|note| terminal::remark(format!("note: {note}")));
         inputs.finish()
     }
 }
@@ -182,4 +111,12 @@ impl ReplayFlags {
         let new = move || if mock { Host::new().bind_others(|call| Ok(call.zeros())) } else { Host::new() };
         Ok(move || recording.iter().fold(new(), |host, recording| host.replay(recording.clone(), tolerance)))
     }
+}
+
+/// A recording made on a CPU rarely matches the chip's products, which is worth saying when it does not.
+pub(crate) fn blame_precision(error: Error, options: &Options) -> Error {
+    if options.backend == Backend::Tpu && error.message.contains("differs from the recording") {
+        return error.note("the simulated chip multiplies matrices in bf16; `--backend cpu` keeps full precision");
+    }
+    error
 }

@@ -1,16 +1,21 @@
 //! The `tandem` command. It is a library too, so that the Python wheel can install it.
 
-mod chip;
+// These panic if the stream is full or closed. `terminal` has what to use.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod commands;
 mod flags;
+mod options;
 #[cfg(feature = "service")]
 mod remote;
+mod report;
 mod terminal;
 
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tandem::{ErrorKind, Result};
+use tandem_pipeline::{Caller, reword};
 
 const FAILURE: u8 = 1;
 /// What shells report for a process that Ctrl-C ended.
@@ -43,7 +48,7 @@ enum Command {
     #[cfg(feature = "service")]
     Devices(commands::devices::Devices),
     /// Print a chip's figures and assumptions, in the form that `--chip FILE` reads
-    Chip(chip::ChipFlags),
+    Chip(commands::chip::Chip),
     /// Run files in the form of the StableHLO suite, through the evaluator and the compiler
     Test(commands::test::Test),
     /// Print a completion script for a shell
@@ -62,7 +67,7 @@ impl Command {
             Self::Serve(serve) => serve.execute(),
             #[cfg(feature = "service")]
             Self::Devices(devices) => devices.execute(),
-            Self::Chip(flags) => terminal::print(flags.read()?.to_toml()),
+            Self::Chip(chip) => chip.execute(),
             Self::Test(test) => test.execute(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -78,7 +83,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     match Cli::try_parse_from(words).map(|cli| cli.command.execute()) {
         Ok(Ok(())) => 0,
         Ok(Err(error)) => {
-            eprintln!("error: {error}");
+            terminal::remark(format!("error: {}", reword(&error, Caller::CommandLine)));
             if error.kind == ErrorKind::Cancelled && terminal::was_interrupted() { INTERRUPTED } else { FAILURE }
         }
         Err(usage) => {

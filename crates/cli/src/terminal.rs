@@ -1,4 +1,4 @@
-//! Standard output, Ctrl-C, progress, and figures for people to read.
+//! Standard output and error, Ctrl-C, progress, and figures for people to read.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -22,6 +22,11 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+pub(crate) fn remark(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{}", text.to_string().trim_end());
 }
 
 /// From now on the first Ctrl-C cancels this token, and a second ends the process.

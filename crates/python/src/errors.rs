@@ -4,11 +4,13 @@ use std::error::Error;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use tandem_pipeline::{Caller, reword};
 
 pyo3::create_exception!(tandem, TandemError, PyRuntimeError, "A program is invalid, is refused or has failed.");
 
 /// An exception that a callback or a signal handler raised comes back as itself, with a note on where that was.
 pub(crate) fn raise(error: tandem::Error) -> PyErr {
+    let error = reword(&error, Caller::Python);
     Python::attach(|py| match error.source().and_then(|cause| cause.downcast_ref::<PyErr>()) {
         Some(original) => {
             let _ = original.value(py).call_method1("add_note", (error.to_string(),));
@@ -20,9 +22,4 @@ pub(crate) fn raise(error: tandem::Error) -> PyErr {
             exception
         }
     })
-}
-
-/// Does a job without the GIL.
-pub(crate) fn released<T: Send>(py: Python, job: impl Send + FnOnce() -> tandem::Result<T>) -> PyResult<T> {
-    py.detach(job).map_err(raise)
 }

@@ -2,20 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use tandem::{Buffer, ElementType, Inputs};
+use tandem::{Buffer, ElementType, Trace, Type};
+use tandem_pipeline::internals::{self, bind_arguments, positional_names};
 
-use crate::errors::{raise, released};
+use crate::errors::raise;
 use crate::host::{Functions, host};
+use crate::interpreter::{interruptible, released};
+use crate::program::Program;
 use crate::tensor::{Tensor, all_local};
 
 #[pyclass(frozen, module = "tandem._native")]
 pub(crate) struct Executable {
-    pub executable: tandem::Executable,
-    pub devices: tandem::Runtime,
-    pub servers: usize,
+    executable: Arc<tandem::Executable>,
+    devices: tandem::Runtime,
+    servers: usize,
+    trace: Option<PathBuf>,
+    has_run: AtomicBool,
 }
 
 #[derive(FromPyObject)]
@@ -24,10 +31,34 @@ enum Argument {
     Scalar(String),
 }
 
+/// Zeros that nobody touches, where only the type of an argument matters.
+fn stand_in(ty: &Type) -> tandem::Tensor {
+    tandem::Tensor::zeros(ty.element().unwrap_or(ElementType::U8), ty.dims().unwrap_or_default())
+}
+
 /// Messages, bytes and round trips.
 type Traffic = (u64, u64, u64);
 
 impl Executable {
+    pub(crate) fn new(
+        executable: tandem::Executable,
+        devices: tandem::Runtime,
+        servers: usize,
+        trace: Option<PathBuf>,
+    ) -> Self {
+        Self { executable: Arc::new(executable), devices, servers, trace, has_run: AtomicBool::new(false) }
+    }
+
+    /// A program with open shapes is compiled at its first run, which Ctrl-C must be able to stop.
+    fn prepare(&self, py: Python, arguments: &[Py<Tensor>]) -> PyResult<()> {
+        if self.has_run.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let types = arguments.iter().map(|tensor| Ok(tensor.get().buffer()?.ty().clone()));
+        let (executable, types) = (self.executable.clone(), types.collect::<PyResult<Vec<_>>>()?);
+        interruptible(py, move || executable.prepare(&types.iter().map(stand_in).collect::<Vec<_>>()))
+    }
+
     /// A buffer lives on one server, so it is of no use to a run that is spread over several.
     fn keeps_buffers(&self) -> bool {
         self.servers == 1
@@ -42,29 +73,24 @@ impl Executable {
         if count > parameters.len() {
             return Err(PyTypeError::new_err(format!("the program takes {} arguments, not {count}", parameters.len())));
         }
-        let (mut inputs, mut stand_ins) = (Inputs::new(parameters), Vec::new());
-        let numbered = (inputs.skipped_by(count)..).map(|at| format!("arg{at}")).zip(positional);
-        for (name, argument) in numbered.chain(named) {
-            let tensor = match argument {
-                Argument::Scalar(text) => {
-                    inputs.set_text(&name, &text).map_err(raise)?;
-                    continue;
-                }
-                Argument::Tensor(tensor) => match tensor.get().remote()? {
+        let mut stand_ins = Vec::new();
+        let mut local = |argument: Argument| -> PyResult<_> {
+            Ok(match argument {
+                Argument::Scalar(text) => internals::Argument::Text(text),
+                Argument::Tensor(tensor) => internals::Argument::Tensor(match tensor.get().remote()? {
                     None => tensor.get().local(py)?,
-                    // Zeros that nobody touches stand in for what is on a server.
                     Some(buffer) => {
-                        let element = buffer.ty().element().unwrap_or(ElementType::U8);
-                        let zeros = tandem::Tensor::zeros(element, buffer.ty().dims().unwrap_or_default());
+                        let zeros = stand_in(buffer.ty());
                         stand_ins.push((zeros.clone(), buffer));
                         zeros
                     }
-                },
-            };
-            inputs.set(&name, tensor).map_err(raise)?;
-        }
+                }),
+            })
+        };
+        let positional = positional.into_iter().map(&mut local).collect::<PyResult<_>>()?;
+        let named = named.into_iter().map(|(name, argument)| Ok((name, local(argument)?))).collect::<PyResult<_>>()?;
         let mut arguments = Vec::new();
-        for tensor in inputs.finish().map_err(raise)? {
+        for tensor in bind_arguments(parameters, positional, named).map_err(raise)? {
             let at = stand_ins.iter().position(|(zeros, _)| std::ptr::eq(zeros.bytes(), tensor.bytes()));
             arguments.push(at.map_or_else(|| tensor.into(), |at| Tensor::of(stand_ins.swap_remove(at).1, true)));
         }
@@ -90,6 +116,7 @@ impl Executable {
         functions: Functions,
         recording: Option<PathBuf>,
     ) -> PyResult<(Vec<Tensor>, Traffic)> {
+        self.prepare(py, &arguments)?;
         let arguments = arguments.iter().map(|tensor| tensor.get().for_run()).collect::<PyResult<Vec<_>>>()?;
         released(py, || {
             let mut host = if recording.is_some() { host(&functions).record() } else { host(&functions) };
@@ -101,6 +128,7 @@ impl Executable {
                 (outcome.results.drain(..).map(Buffer::from).collect(), outcome)
             };
             host.take_recording().zip(recording).map_or(Ok(()), |(calls, path)| calls.save(path))?;
+            self.trace.iter().try_for_each(|path| tandem_files::write_bytes(path, Trace::of(&outcome).json()))?;
             let results = results.into_iter().map(|buffer| Tensor::of(buffer, self.keeps_buffers())).collect();
             Ok((results, (outcome.traffic.messages, outcome.traffic.bytes, outcome.traffic.round_trips)))
         })
@@ -109,8 +137,10 @@ impl Executable {
 
 /// Writes `program.mlir` and `inputs.npz`.
 #[pyfunction]
-pub(crate) fn save_call(py: Python, folder: PathBuf, text: &[u8], arguments: Vec<Py<Tensor>>) -> PyResult<()> {
-    let named: Vec<_> = (0..).map(|at| format!("arg{at}")).zip(all_local(py, &arguments)?).collect();
+pub(crate) fn save_call(py: Python, folder: PathBuf, program: &Program, arguments: Vec<Py<Tensor>>) -> PyResult<()> {
+    let text = &internals::files_of(&program.0).0[0].text;
+    let names = positional_names(&program.0.parameters().map_err(raise)?);
+    let named: Vec<_> = names.zip(all_local(py, &arguments)?).collect();
     released(py, || {
         tandem_files::write_bytes(&folder.join("program.mlir"), text)?;
         tandem_files::write_npz(&folder.join("inputs.npz"), &named)

@@ -3,16 +3,13 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use tandem::{ElementType, Host, HostCall};
 
 use crate::errors::TandemError;
-use crate::tensor::{Tensor, all_local};
-
-/// Looking for a signal takes the GIL, which another thread may be slow to give up.
-const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+use crate::interpreter::{attached, check_signals};
+use crate::tensor::{Tensor, all_local, copied};
 
 pub(crate) type Functions = HashMap<String, Py<PyAny>>;
 
@@ -46,11 +43,7 @@ fn answer(py: Python, function: &Py<PyAny>, call: &HostCall) -> PyResult<Vec<tan
     let returned = function.call1(py, (call.operands.iter().cloned().map(Tensor::from).collect::<Vec<_>>(),));
     CURRENT.set(outer);
     // A function may fill the same array again before the device has read this answer.
-    let owned = |tensor: tandem::Tensor| match tensor.element() {
-        ElementType::String => tensor,
-        element => tandem::Tensor::from_raw(element, tensor.shape(), tensor.bytes()),
-    };
-    Ok(all_local(py, &returned?.extract::<Vec<_>>(py)?)?.into_iter().map(owned).collect())
+    Ok(all_local(py, &returned?.extract::<Vec<_>>(py)?)?.into_iter().map(copied).collect())
 }
 
 /// `sys.stdout`, which in a notebook is not the process's own.
@@ -58,7 +51,7 @@ struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        Python::attach(|py| {
+        attached(|py| {
             py.import("sys")?.getattr("stdout")?.call_method1("write", (String::from_utf8_lossy(text),)).map(drop)
         })?;
         Ok(text.len())
@@ -71,15 +64,8 @@ impl Write for Stdout {
 
 /// To be used without the GIL, which it takes as it needs it.
 pub(crate) fn host(functions: &Functions) -> Host<'_> {
-    let mut checked = Instant::now();
-    let host = Host::new().print_to(Stdout).watch(move |_| {
-        if checked.elapsed() > SIGNAL_INTERVAL {
-            Python::attach(|py| py.check_signals())?;
-            checked = Instant::now();
-        }
-        Ok(())
-    });
+    let host = Host::new().print_to(Stdout).watch(|_| Ok(check_signals()?));
     functions.iter().fold(host, |host, (name, function)| {
-        host.bind(name, move |call| Ok(Python::attach(|py| answer(py, function, call))?))
+        host.bind(name, move |call| Ok(attached(|py| answer(py, function, call))?))
     })
 }

@@ -3,6 +3,7 @@
 mod errors;
 mod executable;
 mod host;
+mod interpreter;
 mod program;
 mod runtime;
 mod server;
@@ -19,6 +20,7 @@ mod _native {
         errors::TandemError,
         executable::{Executable, save_call},
         host::{Call, current_call},
+        interpreter::stop_other_threads,
         program::{Program, Split},
         runtime::Runtime,
         server::Server,
@@ -27,6 +29,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("OPTIONS", tandem::Options::names())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 

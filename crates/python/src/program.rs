@@ -4,8 +4,18 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tandem::{Key, ReadOptions, Type};
+use tandem_pipeline::internals::{files_of, program_from_files};
 
-use crate::errors::released;
+use crate::interpreter::{interruptible, released};
+
+/// The entry, the feeds and the fetches.
+type Part = (Option<String>, Vec<String>, Vec<String>);
+
+fn read_options(part: Part) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    (options.entry, options.feeds, options.fetches) = part;
+    options
+}
 
 #[pyclass(frozen, module = "tandem._native")]
 pub(crate) struct Program(pub tandem::Program);
@@ -13,23 +23,28 @@ pub(crate) struct Program(pub tandem::Program);
 #[pymethods]
 impl Program {
     #[new]
-    fn new(py: Python, name: &str, text: String) -> PyResult<Self> {
-        released(py, || tandem::Program::from_bytes(name, text.into_bytes(), &ReadOptions::default())).map(Self)
+    fn new(py: Python, name: String, text: String) -> PyResult<Self> {
+        Self::from_files(py, vec![(name, text.into_bytes())], Part::default())
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python, name: &str, data: &[u8]) -> PyResult<Self> {
-        released(py, || tandem::Program::from_bytes(name, data.to_vec(), &ReadOptions::default())).map(Self)
-    }
-
-    /// Of its first file. For bytecode, the text that it stands for.
-    fn text(&self) -> &str {
-        &self.0.files().0[0].text
+    fn open(py: Python, path: PathBuf, part: Part) -> PyResult<Self> {
+        interruptible(py, || tandem::Program::open_with(path, &read_options(part))).map(Self)
     }
 
     #[staticmethod]
-    fn open(py: Python, path: PathBuf) -> PyResult<Self> {
-        released(py, || tandem::Program::open(path)).map(Self)
+    fn from_files(py: Python, files: Vec<(String, Vec<u8>)>, part: Part) -> PyResult<Self> {
+        interruptible(py, || program_from_files(files, &read_options(part))).map(Self)
+    }
+
+    /// What `from_files` needs to read it again.
+    fn files(&self) -> Vec<(&str, &[u8])> {
+        files_of(&self.0).0.iter().map(|source| (&*source.name, source.text.as_bytes())).collect()
+    }
+
+    fn part(&self) -> Part {
+        let ReadOptions { entry, feeds, fetches, .. } = files_of(&self.0).1.clone();
+        (entry, feeds, fetches)
     }
 }
 

@@ -1,87 +1,133 @@
 //! Devices, with the options that programs are split and run under.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tandem::{Backend, Chip, ConnectOptions, Options, Recording, SimOptions, Tolerance};
+use tandem::{ConnectOptions, Options, Recording, SimOptions, Tolerance};
+use tandem_pipeline::{Definition, Group, OPTIONS};
 
-use crate::errors::{raise, released};
+use crate::errors::raise;
 use crate::executable::Executable;
 use crate::host::{Functions, host};
+use crate::interpreter::{interruptible, released};
 use crate::program::{Program, Split};
 use crate::tensor::{Tensor, all_local};
 
 #[pyclass(frozen, module = "tandem._native")]
-pub(crate) struct Runtime {
+pub(crate) struct Runtime(Arc<Setup>);
+
+struct Setup {
     servers: Vec<String>,
     connect: ConnectOptions,
-    options: Options,
+    /// The options that the caller chose, as text. For the rest, a server's defaults count.
+    chosen: Vec<(&'static Definition, String)>,
+    /// Where each run's timeline goes.
+    trace: Option<PathBuf>,
     /// Made at the first load, so that decorating a function needs no server yet.
     devices: OnceLock<tandem::Runtime>,
 }
 
-#[pymethods]
-impl Runtime {
-    #[new]
-    fn new(servers: Vec<String>, settings: &Bound<PyDict>) -> PyResult<Self> {
-        let (mut options, mut connect) = (Options::default(), ConnectOptions::default());
-        for (name, value) in settings {
-            match &*name.extract::<String>()? {
-                "backend" => {
-                    options.backend = match &*value.extract::<String>()? {
-                        "cpu" => Backend::Cpu,
-                        "tpu" => Backend::Tpu,
-                        other => {
-                            return Err(PyValueError::new_err(format!("the backend is 'cpu' or 'tpu', not {other:?}")));
-                        }
-                    }
-                }
-                "chip" => options.chip = Chip::named(&value.extract::<String>()?).map_err(raise)?,
-                "chip_toml" => options.chip = Chip::from_toml(&value.extract::<String>()?).map_err(raise)?,
-                "token" => connect.token = value.extract()?,
-                "ca_certificate" => connect.authority = Some(std::fs::read(value.extract::<PathBuf>()?)?),
-                "whole" => options.whole = value.extract()?,
-                "optimize" => options.optimize = value.extract()?,
-                "strict" => options.strict = value.extract()?,
-                "check_nan" => options.check_nan = value.extract()?,
-                "queue" => options.queue = value.extract()?,
-                "threads" => options.threads = value.extract()?,
-                other => return Err(PyValueError::new_err(format!("there is no option {other:?}"))),
-            }
-        }
-        Ok(Self { servers, connect, options, devices: OnceLock::new() })
+impl Setup {
+    fn devices(&self) -> tandem::Result<tandem::Runtime> {
+        let devices = match self.devices.get() {
+            Some(devices) => devices.clone(),
+            None if self.servers.is_empty() => tandem::Runtime::embedded(),
+            None => tandem::Runtime::connect_with(&self.servers, &self.connect)?,
+        };
+        Ok(self.devices.get_or_init(|| devices).clone())
     }
 
-    fn load(&self, py: Python, program: &Program) -> PyResult<Executable> {
-        released(py, || {
-            let devices = match self.devices.get() {
-                Some(devices) => devices.clone(),
-                None if self.servers.is_empty() => tandem::Runtime::embedded(),
-                None => tandem::Runtime::connect_with(&self.servers, &self.connect)?,
-            };
-            let devices = self.devices.get_or_init(|| devices).clone();
-            let executable = devices.load(program.0.clone(), &self.options)?;
-            Ok(Executable { executable, devices, servers: self.servers.len() })
+    fn options(&self) -> tandem::Result<Options> {
+        self.options_over(self.devices()?.default_options()?)
+    }
+
+    fn options_over(&self, mut defaults: Options) -> tandem::Result<Options> {
+        self.chosen.iter().try_for_each(|(option, text)| option.set(&mut defaults, text))?;
+        Ok(defaults)
+    }
+}
+
+fn setting<'py, T>(settings: &Bound<'py, PyDict>, name: &str) -> PyResult<Option<T>>
+where
+    T: for<'a> FromPyObject<'a, 'py, Error = PyErr>,
+{
+    settings.get_item(name)?.map(|value| value.extract()).transpose()
+}
+
+fn connect_options(settings: &Bound<PyDict>) -> PyResult<ConnectOptions> {
+    let mut connect = ConnectOptions::default();
+    connect.token = setting(settings, "token")?;
+    connect.authority = setting::<PathBuf>(settings, "ca_certificate")?.map(std::fs::read).transpose()?;
+    connect.label_selector = setting(settings, "selector")?.unwrap_or_default();
+    connect.field_selector = setting(settings, "field_selector")?.unwrap_or_default();
+    let deadline = setting(settings, "deadline")?.map(Duration::try_from_secs_f64).transpose();
+    connect.deadline = deadline.map_err(|error| PyValueError::new_err(format!("cannot set deadline: {error}")))?;
+    Ok(connect)
+}
+
+/// Each is tried at once, so that a wrong value is refused where it was written.
+fn chosen_options(settings: &Bound<PyDict>) -> PyResult<Vec<(&'static Definition, String)>> {
+    let (mut chosen, mut trial) = (Vec::new(), Options::default());
+    for option in OPTIONS {
+        let Some(value) = settings.get_item(option.name)? else { continue };
+        // The caller gives the trace's file.
+        let text = if option.name == "trace" { "true".into() } else { value.str()?.extract::<String>()? };
+        option.set(&mut trial, &text).map_err(|error| match option.group {
+            Group::Chip => raise(error),
+            _ => PyValueError::new_err(error.to_string()),
+        })?;
+        chosen.push((option, text));
+    }
+    Ok(chosen)
+}
+
+#[pymethods]
+impl Runtime {
+    /// `settings` has the options of `OPTIONS`, and those of the connection.
+    #[new]
+    fn new(servers: Vec<String>, settings: &Bound<PyDict>) -> PyResult<Self> {
+        Ok(Self(Arc::new(Setup {
+            servers,
+            connect: connect_options(settings)?,
+            chosen: chosen_options(settings)?,
+            trace: setting(settings, "trace")?,
+            devices: OnceLock::new(),
+        })))
+    }
+
+    fn load(&self, py: Python, program: Py<Program>) -> PyResult<Executable> {
+        let setup = self.0.clone();
+        interruptible(py, move || {
+            let devices = setup.devices()?;
+            let executable = devices.load(program.get().0.clone(), &setup.options()?)?;
+            Ok(Executable::new(executable, devices, setup.servers.len(), setup.trace.clone()))
         })
     }
 
-    fn split(&self, py: Python, program: &Program) -> PyResult<Split> {
-        released(py, || program.0.clone().split(&self.options).and_then(|split| split.check().map(|()| Split(split))))
+    /// It needs no server, since a server's defaults do not change the split.
+    fn split(&self, py: Python, program: Py<Program>) -> PyResult<Split> {
+        let options = self.0.options_over(Options::default()).map_err(raise)?;
+        interruptible(py, move || {
+            let split = program.get().0.clone().split(&options)?;
+            split.check().map(|()| Split(split))
+        })
     }
 
     fn explain(
         &self,
         py: Python,
         program: &Program,
-        arguments: Vec<Py<Tensor>>,
+        arguments: Option<Vec<Py<Tensor>>>,
         functions: Functions,
     ) -> PyResult<(String, String)> {
-        let arguments = all_local(py, &arguments)?;
+        let arguments = arguments.map(|arguments| all_local(py, &arguments)).transpose()?;
         released(py, || {
-            let report = tandem::explain(program.0.clone(), &self.options, Some(arguments), &mut host(&functions))?;
+            let options = self.0.options()?;
+            let report = tandem::explain(program.0.clone(), &options, arguments, &mut host(&functions))?;
             Ok((report.to_string(), report.html()))
         })
     }
@@ -101,11 +147,15 @@ impl Runtime {
         let fault = |text: &String| text.parse().map_err(|error| PyValueError::new_err(format!("{error}")));
         sweep.faults = faults.iter().map(fault).collect::<PyResult<_>>()?;
         released(py, || {
-            let recording = Recording::open(recording)?;
+            let (options, recording) = (self.0.options()?, Recording::open(recording)?);
+            sweep.queue = self.0.chosen.iter().any(|(option, _)| option.name == "queue").then_some(options.queue);
+            sweep.trace = options.trace;
             let hosts = || host(&unbound).replay(recording.clone(), Tolerance::default());
-            let simulation =
-                tandem::simulate(program.0.clone(), &self.options, &arguments, &sweep, hosts)?.into_result()?;
-            Ok(simulation.fired.iter().map(|(kind, &count)| (kind.to_string(), count)).collect())
+            let simulation = tandem::simulate(program.0.clone(), &options, &arguments, &sweep, hosts)?;
+            if let Some((path, trace)) = self.0.trace.as_ref().zip(simulation.trace.as_ref()) {
+                tandem_files::write_bytes(path, trace.json())?;
+            }
+            Ok(simulation.into_result()?.fired.iter().map(|(kind, &count)| (kind.to_string(), count)).collect())
         })
     }
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use pyo3::prelude::*;
 use tandem::{ServerOptions, Tls};
 
-use crate::errors::released;
+use crate::interpreter::released;
 
 /// It stops when it is dropped.
 #[pyclass(frozen, module = "tandem._native")]

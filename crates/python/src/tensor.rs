@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 use pyo3_bytes::PyBytes;
 use tandem::{Buffer, ElementType};
 
-use crate::errors::{TandemError, raise, released};
+use crate::errors::{TandemError, raise};
+use crate::interpreter::released;
 
 #[pyclass(frozen, module = "tandem._native")]
 pub(crate) struct Tensor {
@@ -58,6 +59,14 @@ pub(crate) fn all_local(py: Python, tensors: &[Py<Tensor>]) -> PyResult<Vec<tand
     tensors.iter().map(|tensor| tensor.get().local(py)).collect()
 }
 
+/// A tensor that shares no memory with any of Python's buffers.
+pub(crate) fn copied(tensor: tandem::Tensor) -> tandem::Tensor {
+    match tensor.element() {
+        ElementType::String => tensor,
+        element => tandem::Tensor::from_raw(element, tensor.shape(), tensor.bytes()),
+    }
+}
+
 #[pymethods]
 impl Tensor {
     #[new]
@@ -97,6 +106,10 @@ impl Tensor {
             _ => PyBytes::new(tensor.into_shared()).into_bound_py_any(py)?,
         };
         Ok((element.name(), shape, data))
+    }
+
+    fn copy(&self, py: Python) -> PyResult<Self> {
+        Ok(copied(self.local(py)?).into())
     }
 
     fn donated(&self) -> PyResult<Self> {

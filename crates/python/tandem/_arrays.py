@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,12 @@ def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
     if element in _NARROW_SIGNED:
         return np.ndarray(shape, np.int8, data).astype(dtype_of(element))
     return np.ndarray(shape, dtype_of(element), data)
+
+
+def unshared(results: Sequence[_native.Tensor], arguments: Sequence[_native.Tensor]) -> list[_native.Tensor]:
+    """Copies each result that is an argument's own memory, which the caller may write to later."""
+    lent = {argument.address for argument in arguments if not argument.is_remote}
+    return [result.copy() if not result.is_remote and result.address in lent else result for result in results]
 
 
 def numpy_reader(like: _native.Tensor) -> Callable[[_native.Tensor], NDArray[Any]]:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
-from tandem._staging import Options, Staged
+from tandem._options import LoadOptions, Options
+from tandem._staging import Staged
 from tandem._text import Loaded
 
 P = ParamSpec("P")
@@ -53,10 +54,11 @@ def function(f: Function | None = None, /, **options: Unpack[Options]) -> Staged
     return functools.partial(Traced, options=options) if f is None else Traced(f, options)
 
 
-def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[Options]) -> Staged:
+def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[LoadOptions]) -> Staged:
     """Reads MLIR text, StableHLO bytecode, a serialized `jax.export`, a file of one of them, or a split's folder.
 
-    Calling the result gives a list of NumPy arrays.
+    Calling the result gives a list of NumPy arrays. It can be pickled if its callbacks can: the pickle holds the
+    program's text and the options, with any token.
     """
     return Loaded(program, options)
 

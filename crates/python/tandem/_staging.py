@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from tandem import _native
 from tandem._arrays import dtype_of, to_numpy, to_tensor
+from tandem._options import Options, portable
 from tandem._reports import Explanation, Simulation, Split, Traffic
 
 HostFunction = Callable[[list[_native.Tensor]], list[_native.Tensor]]
 
-
-class Options(TypedDict, total=False):
-    """The keyword options of `jit`, `function` and `load`."""
-
-    backend: str
-    chip: str | os.PathLike[str]
-    server: str | Sequence[str] | None
-    token: str
-    ca_certificate: str | os.PathLike[str]
-    callbacks: Mapping[str, Callable[..., Any]]
-    whole: bool
-    optimize: bool
-    strict: bool
-    check_nan: bool
-    queue: int
-    threads: int
+atexit.register(_native.stop_other_threads)
 
 
 def _on_arrays(function: Callable[..., Any]) -> HostFunction:
@@ -57,23 +44,12 @@ class Compiled:
     """One program with its host functions. It is loaded when it is first run."""
 
     def __init__(
-        self, name: str, source: str | bytes | Path, functions: Mapping[str, HostFunction], owner: Staged
+        self, name: str, source: str | _native.Program, functions: Mapping[str, HostFunction], owner: Staged
     ) -> None:
-        self._source = source
-        if isinstance(source, Path):
-            self.program = _native.Program.open(source)
-        elif isinstance(source, bytes):
-            self.program = _native.Program.from_bytes(name, source)
-        else:
-            self.program = _native.Program(name, source)
+        self.program = _native.Program(name, source) if isinstance(source, str) else source
         self.functions = {**functions, **owner._functions}
         self._runtime = owner._runtime
         self._executable: _native.Executable | None = None
-
-    def text(self) -> str:
-        if isinstance(self._source, Path) and self._source.is_dir():
-            raise ValueError(f"{self._source} is a split; load the program that it was made from")
-        return self.program.text()
 
     @property
     def executable(self) -> _native.Executable:
@@ -101,11 +77,10 @@ class Staged(ABC):
     """A function that runs through tandem. Each method takes the function's own arguments."""
 
     def __init__(self, options: Options) -> None:
-        settings: dict[str, Any] = dict(options)
-        if unknown := settings.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unknown options {sorted(unknown)}; there are {list(Options.__annotations__)}")
-        if os.fspath(settings.get("chip", "")).endswith(".toml"):
-            settings["chip_toml"] = Path(settings.pop("chip")).read_text("utf-8")
+        known = {*Options.__annotations__, *_native.OPTIONS}
+        if unknown := options.keys() - known:
+            raise TypeError(f"unknown options {sorted(unknown)}; there are {sorted(known)}")
+        settings = portable(options)
         server = settings.pop("server", None)
         self._functions = {name: _on_arrays(function) for name, function in settings.pop("callbacks", {}).items()}
         self._runtime = _native.Runtime([server] if isinstance(server, str) else list(server or ()), settings)
@@ -160,9 +135,11 @@ class Staged(ABC):
         The folder gets `program.mlir`, `inputs.npz` and `callbacks.npz`.
         """
         invocation, folder = self._stage(args, kwargs), Path(folder)
-        text = invocation.compiled.text()
+        program = invocation.compiled.program
+        if len(program.files()) > 1:
+            raise ValueError("a split cannot be recorded; load the program that it was made from")
         folder.mkdir(parents=True, exist_ok=True)
-        _native.save_call(folder, text.encode(), invocation.arguments)
+        _native.save_call(folder, program, invocation.arguments)
         return self._run(invocation, folder / "callbacks.npz")
 
 

@@ -15,9 +15,10 @@ from tensorflow.python.distribute import tpu_util
 from tensorflow.python.ops import script_ops
 
 from tandem import _native
-from tandem._arrays import to_numpy, to_tensor
+from tandem._arrays import to_numpy, to_tensor, unshared
 from tandem._frontends import tensorflow_host
-from tandem._staging import Compiled, HostFunction, Invocation, Options, Staged
+from tandem._options import Options
+from tandem._staging import Compiled, HostFunction, Invocation, Staged
 
 
 def _is_array(leaf: object) -> bool:
@@ -80,8 +81,8 @@ class _Specialised:
         inputs = [by_handle.get(id(tensor), tensor) for tensor in self.traced.captured_inputs]
         return [value for value in inputs if value.dtype != tf.resource]
 
-    def finish(self, results: list[_native.Tensor]) -> Any:
-        values = (tf.constant(to_numpy(result)) for result in results)
+    def finish(self, arguments: list[_native.Tensor], results: list[_native.Tensor]) -> Any:
+        values = (tf.constant(to_numpy(result)) for result in unshared(results, arguments))
         leaves = tf.nest.flatten(self.plain_outputs, expand_composites=True)
         outputs = [None if leaf is None else next(values) for leaf in leaves]
         for variable, value in zip(self.variables, values, strict=True):
@@ -118,4 +119,4 @@ class Traced(Staged):
             tensorflow_host.reset(marking)
         specialised = self._cache[plain]
         arguments = [to_tensor(value) for value in [*arrays, *specialised.captured()]]
-        return Invocation(specialised.compiled, arguments, specialised.finish)
+        return Invocation(specialised.compiled, arguments, functools.partial(specialised.finish, arguments))

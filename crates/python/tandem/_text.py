@@ -2,28 +2,47 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from tandem._arrays import DeviceArray, to_numpy, to_tensor
-from tandem._staging import Compiled, Invocation, Options, Staged
+from tandem import _native
+from tandem._arrays import DeviceArray, to_numpy, to_tensor, unshared
+from tandem._options import LoadOptions, Options, portable
+from tandem._staging import Compiled, Invocation, Staged
+
+Files = list[tuple[str, bytes]]
 
 
 class Loaded(Staged):
-    def __init__(self, program: str | bytes | bytearray | os.PathLike[str], options: Options) -> None:
-        super().__init__(options)
-        source: str | bytes | Path
+    def __init__(self, program: str | bytes | bytearray | os.PathLike[str] | Files, options: LoadOptions) -> None:
+        self._options = cast(LoadOptions, portable(options))
+        rest = self._options.copy()
+        part = (rest.pop("entry", None), _names(rest.pop("feeds", ())), _names(rest.pop("fetches", ())))
+        super().__init__(cast(Options, rest))
+        if isinstance(program, str) and "{" in program:
+            program = program.encode()
         if isinstance(program, bytes | bytearray):
-            source = bytes(program)
+            program = [("program.mlir", bytes(program))]
+        if isinstance(program, list):
+            read = _native.Program.from_files(program, part)
         else:
-            source = program if isinstance(program, str) and "{" in program else Path(program)
-        self._compiled = Compiled("program.mlir", source, {}, self)
+            read = _native.Program.open(Path(program), part)
+        self._compiled = Compiled("program.mlir", read, {}, self)
+
+    def __reduce__(self) -> tuple[type[Loaded], tuple[Files, LoadOptions]]:
+        """The text goes into the pickle, since the other process may not have the file."""
+        return Loaded, (self._compiled.program.files(), self._options)
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         named = {name: _argument(value) for name, value in kwargs.items()}
         arguments = self._compiled.executable.bind([_argument(value) for value in args], named)
-        return Invocation(self._compiled, arguments, lambda results: [_result(tensor) for tensor in results])
+        return Invocation(self._compiled, arguments, functools.partial(_results, arguments))
+
+
+def _names(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _argument(value: object) -> Any:
@@ -31,5 +50,5 @@ def _argument(value: object) -> Any:
     return repr(value) if type(value) in (bool, int, float) else to_tensor(value)
 
 
-def _result(tensor: Any) -> Any:
-    return DeviceArray(tensor) if tensor.is_remote else to_numpy(tensor)
+def _results(arguments: list[_native.Tensor], results: list[_native.Tensor]) -> list[Any]:
+    return [DeviceArray(tensor) if tensor.is_remote else to_numpy(tensor) for tensor in unshared(results, arguments)]

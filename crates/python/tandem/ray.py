@@ -69,7 +69,7 @@ class DeviceServers:
 
 
 def _simulate(job: dict[str, Any], seeds: range, faults: list[str]) -> list[tuple[str, int]]:
-    program, arguments = _native.Program("program.mlir", job["text"]), [*map(to_tensor, job["arguments"])]
+    program, arguments = _native.Program.from_files(*job["program"]), [*map(to_tensor, job["arguments"])]
     with tempfile.TemporaryDirectory() as folder:
         recording = Path(folder, "callbacks.npz")
         recording.write_bytes(job["recording"])
@@ -84,9 +84,10 @@ def sweep(
     invocation, seeds, kinds = f._stage(args, kwargs), seed_range(seeds), list(faults)
     with f._recorded(invocation) as recording:
         arguments = [to_numpy(argument) for argument in invocation.arguments]
-        text, calls = invocation.compiled.text(), recording.read_bytes()
-    settings = {name: value for name, value in f._settings.items() if name not in ("token", "ca_certificate")}
-    job = ray.put({"text": text, "arguments": arguments, "recording": calls, "settings": settings})
+        calls = recording.read_bytes()
+    program = (invocation.compiled.program.files(), invocation.compiled.program.part())
+    settings = {name: value for name, value in f._settings.items() if name not in ("token", "ca_certificate", "trace")}
+    job = ray.put({"program": program, "arguments": arguments, "recording": calls, "settings": settings})
 
     task: Any = ray.remote(_simulate)
     tasks = [task.remote(job, seeds[at : at + seeds_per_task], kinds) for at in range(0, len(seeds), seeds_per_task)]

@@ -56,8 +56,14 @@ impl Buffer {
 impl From<Tensor> for Buffer {
     fn from(tensor: Tensor) -> Self {
         let ty = Type::of(&tensor);
-        Self(Place::Here(tensor, ty))
+        Self(Place::Here(canonical(tensor), ty))
     }
+}
+
+/// A caller's tensor, in the form that the engines and the wire want.
+pub(crate) fn canonical(mut tensor: Tensor) -> Tensor {
+    tandem_driver::make_canonical(&mut tensor);
+    tensor
 }
 
 impl std::fmt::Debug for Buffer {

@@ -34,10 +34,13 @@ mod simulate;
 use std::path::Path;
 
 pub use buffer::Buffer;
+pub use bytemuck::Pod;
+pub use bytes::Bytes;
 pub use runtime::{Executable, Runtime};
 pub use simulate::simulate;
 pub use tandem_driver::{CancelToken, Host, HostCall, HostError, Progress, Recording, Threading, Tolerance};
-pub use tandem_ir::{Diagnostic as Error, ElementType, ErrorKind, Label, Place, Result, Side, Tensor, Type};
+pub use tandem_ir::{DYNAMIC, Quantization, Scalar, Symbol, TensorType, Type, TypeKind};
+pub use tandem_ir::{Details as ErrorDetails, Diagnostic as Error, ErrorKind, Label, Place, Result, Side};
 pub use tandem_machine::Traffic;
 pub use tandem_pipeline::{Backend, Engine, Inputs, Key, Options, Outcome, Parameter, Program, ReadOptions, Split};
 pub use tandem_pipeline::{TpuFigures, Verification, verify};
@@ -45,6 +48,7 @@ pub use tandem_report::{Report, Trace, explain};
 #[cfg(feature = "service")]
 pub use tandem_service::{ConnectOptions, Device, DeviceLabel, DeviceState, Limits, Server, ServerOptions, Tls, Usage};
 pub use tandem_sim::{Failure, Fault, FaultKind, SimOptions, Simulation};
+pub use tandem_tensor::{Element, ElementClass, ElementType, FloatFormat, Shape, Tensor};
 pub use tandem_tpu::{Chip, Difference, Figure, Loss, Size};
 
 /// Writes results to an npz file as `result0`, `result1`, and so on.

@@ -3,6 +3,8 @@
 #[cfg(feature = "service")]
 use tandem_service::{Client, ConnectOptions, Device, RemoteExecutable};
 
+#[cfg(feature = "service")]
+use crate::buffer::canonical;
 use crate::{Buffer, Host, Options, Outcome, Parameter, Program, Result, Tensor};
 
 /// Devices to run programs on; cheap to clone.
@@ -66,7 +68,7 @@ impl Runtime {
         match &self.0 {
             Devices::Embedded => Ok(tensor.into()),
             #[cfg(feature = "service")]
-            Devices::Remote(client) => client.upload(tensor).map(Buffer::remote),
+            Devices::Remote(client) => client.upload(canonical(tensor)).map(Buffer::remote),
         }
     }
 }
@@ -107,7 +109,7 @@ impl Executable {
         match &self.0 {
             Code::Embedded(executable) => executable.run(arguments, host),
             #[cfg(feature = "service")]
-            Code::Remote(executable) => executable.run(arguments, host),
+            Code::Remote(executable) => executable.run(arguments.into_iter().map(canonical).collect(), host),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use tandem_pipeline::Executable;
 
+use crate::buffer::canonical;
 use crate::{Host, Options, Program, Result, SimOptions, Simulation, Tensor};
 
 /// Runs the real halves on this thread, in virtual time, under seeded schedules and faults.
@@ -19,5 +20,6 @@ pub fn simulate<'h>(
     let mut options = options.clone();
     (options.whole, options.threads) = (false, 1);
     let prepared = Executable::new(program, &options)?.prepare(arguments)?;
-    tandem_sim::simulate(&prepared, arguments, sim, &mut hosts)
+    let arguments: Vec<_> = arguments.iter().cloned().map(canonical).collect();
+    tandem_sim::simulate(&prepared, &arguments, sim, &mut hosts)
 }

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
@@ -17,3 +18,7 @@ np.savez("wide.npz", w.astype(np.float64), 7)
 np.savez("too_wide.npz", w, 2**32)
 np.save("matrix.npy", w)
 save_file({"params.w": w, "steps": steps}, "named.safetensors")
+
+# Two types that are not saved as one might expect.
+np.save("mask.npy", np.array([255, 0, 2], np.uint8).view(bool))
+np.savez("e5m2.npz", np.array([1, 2], ml_dtypes.float8_e5m2))

@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub(crate) mod check;
+pub(crate) mod chip;
 #[cfg(feature = "service")]
 pub(crate) mod devices;
 pub(crate) mod explain;

@@ -5,22 +5,20 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{HumanBytes, HumanCount};
-use serde_json::json;
 use tandem::{Outcome, Result, Type};
+use tandem_pipeline::Definition;
 
-use crate::chip;
-use crate::flags::{InputFlags, MachineFlags, ProgramFlags, ReplayFlags, SplitFlags};
+use crate::flags::{JobFlags, blame_precision};
+use crate::options::Takes;
+use crate::report::{self, Times};
 use crate::terminal::{self, seconds};
 
-const REPORT_VERSION: u32 = 1;
 /// How many results, and how much of each, the summary shows.
 const RESULTS_SHOWN: usize = 8;
 const CHARACTERS_SHOWN: usize = 80;
 
 #[derive(Args)]
 pub(crate) struct Run {
-    #[command(flatten)]
-    program: ProgramFlags,
     /// Write the results to an npz, as result0, result1, ...
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -30,39 +28,28 @@ pub(crate) struct Run {
     /// Write the start of the run, in modelled time, as a timeline that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
-    /// Do not split: the reference for a split run
-    #[arg(long)]
-    whole: bool,
     /// Also run the whole program in full precision, and say how far the results differ and which ops lost precision
     #[arg(long)]
     verify: bool,
     /// Compile once, and run this many times from the same inputs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
-    /// Threads that one op may use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    threads: Option<u16>,
     #[command(flatten)]
-    inputs: InputFlags,
-    #[command(flatten)]
-    replay: ReplayFlags,
-    #[command(flatten)]
-    splitting: SplitFlags,
-    #[command(flatten)]
-    machine: MachineFlags,
+    job: JobFlags<Self>,
     #[cfg(feature = "service")]
     #[command(flatten)]
     servers: crate::remote::ServerFlags,
 }
 
-struct Times {
-    compile: f64,
-    runs: Vec<f64>,
-}
-
 fn timed<T>(job: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = Instant::now();
     Ok((job()?, start.elapsed().as_secs_f64()))
+}
+
+impl Takes for Run {
+    fn takes(_: &Definition) -> bool {
+        true
+    }
 }
 
 impl Run {
@@ -71,26 +58,24 @@ impl Run {
         let runtime = self.servers.runtime()?;
         #[cfg(not(feature = "service"))]
         let runtime = tandem::Runtime::embedded();
-        let mut options = self.splitting.options_from(runtime.default_options()?)?;
-        self.machine.apply(&mut options);
-        (options.whole, options.threads) = (self.whole, self.threads.map_or(0, Into::into));
+        let mut options = self.job.options.over(runtime.default_options()?)?;
         options.trace = self.trace.is_some();
 
-        let (program, reading) = timed(|| self.program.read())?;
+        let (program, reading) = timed(|| self.job.program.read())?;
         let reference = self.verify.then(|| program.clone());
         let (executable, loading) = timed(|| runtime.load(program, &options))?;
-        let mut arguments = self.inputs.read(executable.parameters())?;
+        let mut arguments = self.job.inputs.read(executable.parameters())?;
         let ((), preparing) = timed(|| executable.prepare(&arguments))?;
         let mut times = Times { compile: reading + loading + preparing, runs: Vec::new() };
 
         let reference = reference.map(|program| (program, arguments.clone()));
-        let hosts = self.replay.hosts()?;
+        let hosts = self.job.replay.hosts()?;
         let mut host = hosts().watch(terminal::watcher());
         let outcome = loop {
             let is_last = times.runs.len() + 1 == self.repeat as usize;
             let given = if is_last { std::mem::take(&mut arguments) } else { arguments.clone() };
             let (outcome, time) =
-                timed(|| executable.run(given, &mut host)).map_err(|error| chip::blame_precision(error, &options))?;
+                timed(|| executable.run(given, &mut host)).map_err(|error| blame_precision(error, &options))?;
             times.runs.push(time);
             if is_last {
                 break outcome;
@@ -111,13 +96,12 @@ impl Run {
             tandem_files::write_bytes(path, tandem::Trace::of(&outcome).json())?;
         }
         if let Some(path) = &self.report {
-            let mut report = report(&outcome, &times);
-            chip::extend_report(&mut report, outcome.tpu.as_ref(), verification.as_ref());
+            let report = report::of_run(&outcome, &times, verification.as_ref());
             tandem_files::write_bytes(path, format!("{report:#}\n"))?;
         }
-        eprint!("{}", self.summary(&outcome, &times));
-        outcome.tpu.iter().for_each(|figures| eprintln!("{figures}"));
-        verification.iter().for_each(|verification| eprint!("{verification}"));
+        terminal::remark(self.summary(&outcome, &times));
+        outcome.tpu.iter().for_each(terminal::remark);
+        verification.iter().for_each(terminal::remark);
         Ok(())
     }
 
@@ -145,15 +129,4 @@ impl Run {
             HumanCount(traffic.round_trips),
         )
     }
-}
-
-fn report(outcome: &Outcome, times: &Times) -> serde_json::Value {
-    let traffic = outcome.traffic;
-    json!({
-        "version": REPORT_VERSION,
-        "compile_seconds": times.compile,
-        "run_seconds": times.runs,
-        "evaluated_ops_in_loops": outcome.evaluated_ops_in_loops,
-        "traffic": {"messages": traffic.messages, "bytes": traffic.bytes, "round_trips": traffic.round_trips},
-    })
 }

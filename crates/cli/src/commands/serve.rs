@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use tandem::{DeviceLabel, Limits, Result, Server, ServerOptions, Tls};
+use tandem_pipeline::{Definition, Group, byte_count};
 
-use crate::chip::ChipFlags;
-use crate::flags::{BackendName, byte_count};
+use crate::options::{OptionFlags, Takes};
 use crate::remote::{read, seconds, token};
 use crate::terminal;
 
@@ -26,12 +26,6 @@ pub(crate) struct Serve {
     /// A label for every device, or as in 0-3:pool=ci for some; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     label: Vec<DeviceLabel>,
-    /// For runs that choose none [default: tpu]
-    #[arg(long)]
-    backend: Option<BackendName>,
-    /// Threads that one op may use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    threads: Option<u16>,
     /// How long runs in progress may go on after Ctrl-C or SIGTERM
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     grace_seconds: Duration,
@@ -48,7 +42,7 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "FILE", help_heading = "Security")]
     token_file: Option<PathBuf>,
     #[command(flatten)]
-    chip: ChipFlags,
+    defaults: OptionFlags<Self>,
     #[command(flatten)]
     limits: LimitFlags,
 }
@@ -115,12 +109,18 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     addresses.min_by_key(SocketAddr::is_ipv6).ok_or("expected HOST:PORT, as in 127.0.0.1:50051")
 }
 
+impl Takes for Serve {
+    fn takes(option: &Definition) -> bool {
+        // The chip and the backend are for runs that choose none.
+        option.group == Group::Chip || matches!(option.name, "backend" | "threads")
+    }
+}
+
 impl Serve {
     pub(crate) fn execute(self) -> Result<()> {
         let mut options = ServerOptions::default();
         (options.listen, options.devices, options.labels) = (self.listen, self.devices, self.label);
-        options.defaults.backend = self.backend.map_or(options.defaults.backend, Into::into);
-        (options.defaults.chip, options.defaults.threads) = (self.chip.read()?, self.threads.map_or(0, Into::into));
+        options.defaults = self.defaults.options()?;
         options.token = token(self.token_file.as_deref())?;
         if let Some((certificate, key)) = self.tls_certificate.zip(self.tls_key) {
             options.tls = Some(Tls { certificate: read(&certificate)?, key: read(&key)? });
@@ -129,6 +129,8 @@ impl Serve {
 
         // A program that embeds this command may have a log of its own, which then stays.
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_ansi(false);
+        // It would report a full standard error on standard error, and panic.
+        let log = log.log_internal_errors(false);
         let _ = match self.log {
             Log::Text => log.try_init(),
             Log::Json => log.json().flatten_event(true).with_span_list(false).try_init(),

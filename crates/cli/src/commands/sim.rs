@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use clap::Args;
 use tandem::{Fault, Result, SimOptions};
+use tandem_pipeline::Definition;
 
-use crate::flags::{InputFlags, MachineFlags, ProgramFlags, ReplayFlags, SplitFlags};
+use crate::flags::{JobFlags, blame_precision};
+use crate::options::Takes;
 use crate::terminal;
 
 #[derive(Args)]
 pub(crate) struct Sim {
-    #[command(flatten)]
-    program: ProgramFlags,
     /// How many seeds to run [default: 100, or 1 with --seed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     seeds: Option<u64>,
@@ -27,25 +27,26 @@ pub(crate) struct Sim {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     #[command(flatten)]
-    inputs: InputFlags,
-    #[command(flatten)]
-    replay: ReplayFlags,
-    #[command(flatten)]
-    splitting: SplitFlags,
-    #[command(flatten)]
-    machine: MachineFlags,
+    job: JobFlags<Self>,
+}
+
+impl Takes for Sim {
+    fn takes(option: &Definition) -> bool {
+        // The simulator runs both halves on one thread.
+        !matches!(option.name, "whole" | "threads" | "threading")
+    }
 }
 
 impl Sim {
     pub(crate) fn execute(self) -> Result<()> {
-        let (mut options, mut sim) = (self.splitting.options()?, SimOptions::default());
-        self.machine.apply(&mut options);
+        let (options, mut sim) = (self.job.options.options()?, SimOptions::default());
         sim.seeds = self.seeds.unwrap_or(if self.seed.is_some() { 1 } else { sim.seeds });
         (sim.first_seed, sim.faults) = (self.seed.unwrap_or(0), self.fault);
-        (sim.queue, sim.trace) = (self.machine.queue, self.trace.is_some());
+        sim.queue = self.job.options.has("queue").then_some(options.queue);
+        sim.trace = self.trace.is_some();
 
-        let program = self.program.read()?;
-        let (arguments, hosts) = (self.inputs.read(&program.parameters()?)?, self.replay.hosts()?);
+        let program = self.job.program.read()?;
+        let (arguments, hosts) = (self.job.inputs.read(&program.parameters()?)?, self.job.replay.hosts()?);
         let start = Instant::now();
         let host = || hosts().cancel_on(terminal::interrupt().clone());
         let simulation = tandem::simulate(program, &options, &arguments, &sim, host)?;
@@ -55,8 +56,8 @@ impl Sim {
             tandem_files::write_bytes(path, trace.json())?;
         }
         terminal::print(format!("{simulation}\n"))?;
-        simulation.into_result().map_err(|error| crate::chip::blame_precision(error, &options))?;
-        eprintln!("simulated in {took}");
+        simulation.into_result().map_err(|error| blame_precision(error, &options))?;
+        terminal::remark(format!("simulated in {took}"));
         Ok(())
     }
 }

@@ -7,8 +7,11 @@ use std::path::PathBuf;
 use clap::Args;
 use tandem::{Key, Result, Type};
 use tandem_ir::threads;
+use tandem_pipeline::Definition;
+use tandem_pipeline::internals::op_count;
 
-use crate::flags::{ProgramFlags, SplitFlags};
+use crate::flags::ProgramFlags;
+use crate::options::{OptionFlags, Takes, is_for_splitting};
 
 #[derive(Args)]
 pub(crate) struct Split {
@@ -18,17 +21,23 @@ pub(crate) struct Split {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
-    splitting: SplitFlags,
+    options: OptionFlags<Self>,
+}
+
+impl Takes for Split {
+    fn takes(option: &Definition) -> bool {
+        is_for_splitting(option)
+    }
 }
 
 impl Split {
     pub(crate) fn execute(self) -> Result<()> {
-        let split = self.program.read()?.split(&self.splitting.options()?)?;
+        let split = self.program.read()?.split(&self.options.options()?)?;
         let (saved, (count, table)) =
-            threads::both(split.op_count(), || split.save(&self.output), || table(split.keys_by_place()));
+            threads::both(op_count(&split), || split.save(&self.output), || table(split.keys_by_place()));
         saved?;
         crate::terminal::print(table)?;
-        eprintln!("wrote {}: {count} keys, proved not to hang", self.output.display());
+        crate::terminal::remark(format!("wrote {}: {count} keys, proved not to hang", self.output.display()));
         // The process is about to end, so there is no need to free a large program op by op.
         std::mem::forget(split);
         Ok(())

@@ -6,6 +6,7 @@ use std::process::exit;
 use clap::{Args, ValueEnum};
 use tandem::Result;
 use tandem_conformance::Tolerances;
+use tandem_pipeline::{Caller, reword};
 
 #[derive(Args)]
 pub(crate) struct Test {
@@ -35,7 +36,7 @@ impl Test {
         tandem_conformance::run_files(&self.files, tolerances, &mut |path, outcome| {
             if let Err(error) = outcome {
                 failed += 1;
-                eprintln!("FAILED {}: {error}", path.display());
+                crate::terminal::remark(format!("FAILED {}: {}", path.display(), reword(&error, Caller::CommandLine)));
             }
         });
         crate::terminal::print(format!("{} passed, {failed} failed\n", self.files.len() - failed))?;

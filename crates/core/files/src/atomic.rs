@@ -1,7 +1,9 @@
 //! Writing files whole or not at all.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tandem_ir::Result;
@@ -12,6 +14,20 @@ use crate::io_error;
 /// A finished temporary file, and the place that it is to take.
 type Staged = Option<(NamedTempFile, PathBuf)>;
 
+/// A new file that is open to the same users as the one that it is to replace.
+fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+    let Some(old) = old else { return File::create_new(path) };
+    let mut options = File::options();
+    #[cfg(unix)]
+    options.mode(0o600);
+    let file = options.write(true).create_new(true).open(path)?;
+    // Not every user may choose an owner, and not every file system has modes.
+    #[cfg(unix)]
+    let _ = fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid())));
+    let _ = file.set_permissions(old.permissions());
+    Ok(file)
+}
+
 fn stage(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<Staged> {
     let filled = |file: &File| {
         let mut writer = BufWriter::new(file);
@@ -19,12 +35,14 @@ fn stage(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>
     };
     let write = || {
         // A device or a pipe must not be replaced, and a link should go on pointing at the file.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
             return filled(&File::create(path)?).map(|()| None);
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().prefix(".tandem-").make_in(folder, |name| File::create_new(name))?;
+        let file =
+            tempfile::Builder::new().prefix(".tandem-").make_in(folder, |name| create_like(name, old.as_ref()))?;
         filled(file.as_file()).map(|()| Some((file, path)))
     };
     write().map_err(|error| io_error("write", path, error))

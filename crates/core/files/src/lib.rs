@@ -39,12 +39,13 @@ pub fn read_tensors(path: &Path) -> Result<Vec<Entry>> {
     file.by_ref().take(9).read_to_end(&mut start).and_then(|_| file.rewind()).map_err(unreadable)?;
     let entries = match start[..] {
         _ if size > FILE_BYTES => Err(format!("it has {size} bytes, and the limit is {FILE_BYTES}")),
+        // This has no magic number, but the length of its header, which may start with any bytes.
+        [_, _, _, _, 0, 0, 0, 0, b'{'] => safe::read(file),
         [b'P', b'K', ..] => npz::read(file),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             npy::read(&name, file, size).map(|entry| vec![entry])
         }
-        [_, _, _, _, _, _, _, _, b'{'] => safe::read(file),
         _ => Err("it is not an npz, npy or safetensors file".into()),
     };
     entries.map_err(|why| {

@@ -35,8 +35,25 @@ pub fn reinterpret(tensor: Tensor, wanted: ElementType) -> Tensor {
     tensor
 }
 
+/// The start of an array's header, and whether its type is float8_e5m2.
+///
+/// Alone among the types of ml_dtypes, that one is saved as a float, `<f1`. The header's parser knows no such size, so
+/// it is shown raw bytes.
+fn read_start(reader: &mut impl Read) -> io::Result<(Vec<u8>, bool)> {
+    const TO_THE_END_OF_THE_TYPE: u64 = 32;
+    let mut start = Vec::new();
+    reader.take(TO_THE_END_OF_THE_TYPE).read_to_end(&mut start)?;
+    let found = start.windows(5).position(|word| matches!(word, [b'\'', b'<' | b'>' | b'|', b'f', b'1', b'\'']));
+    if let Some(at) = found {
+        start[at + 1..at + 3].copy_from_slice(b"|V");
+    }
+    Ok((start, found.is_some()))
+}
+
 /// `available` bounds what the reader can give, so that a false header allocates nothing.
 pub(crate) fn read(name: &str, mut reader: impl Read, available: u64) -> Result<Entry, String> {
+    let (start, is_e5m2) = read_start(&mut reader).map_err(|error| format!("{name:?} is damaged: {error}"))?;
+    let mut reader = start.as_slice().chain(reader);
     let header =
         NpyHeader::from_reader(&mut reader).map_err(|error| format!("{name:?} is not a plain array: {error}"))?;
     let DType::Plain(dtype) = header.dtype() else { return Err(format!("{name:?} is a structured array")) };
@@ -45,6 +62,7 @@ pub(crate) fn read(name: &str, mut reader: impl Read, available: u64) -> Result<
         ElementType::ALL.iter().find(|ty| ty.size() == size && letter(**ty).is_some_and(|c| kind.starts_with(c)));
     let element = match (known, kind, size) {
         (Some(&element), ..) => element,
+        (_, "V", 1) if is_e5m2 => ElementType::F8E5M2,
         (_, "V", 1) => SOME_BYTE,
         (_, "V", 2) => ElementType::BF16,
         (_, "S" | "U", 1..) => ElementType::String,
@@ -80,7 +98,7 @@ pub(crate) fn read(name: &str, mut reader: impl Read, available: u64) -> Result<
         }
         _ => raw,
     };
-    Ok(Entry { name: name.into(), tensor, untyped: kind == "V" })
+    Ok(Entry { name: name.into(), tensor, untyped: kind == "V" && !is_e5m2 })
 }
 
 fn to_row_major(bytes: &mut [u8], shape: &[usize], size: usize) {

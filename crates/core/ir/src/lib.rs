@@ -24,7 +24,7 @@ pub use attribute::{Attribute, Attributes, Literal};
 pub use builder::Builder;
 pub use copy::ValueMap;
 pub use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
-pub use diagnostic::{Diagnostic, ErrorKind, Label, Result};
+pub use diagnostic::{Details, Diagnostic, ErrorKind, Label, Result};
 pub use module::{Definition, Function, Module, Op, OpId, Region, RegionId, Terminator, Value, ValueId, Values};
 pub use op::OpKind;
 pub use passes::{Aliases, InlinedSizes, Inlining};

@@ -275,7 +275,7 @@ impl Module {
             (Some(entry), None, ..) | (_, _, Some(entry), _) | (.., [entry]) => Ok(entry),
             (.., []) => Err(Diagnostic::invalid(format!("{} holds no function", self.source.name))),
             _ => Err(Diagnostic::invalid(format!("{} has several functions and no @main", self.source.name))
-                .help("choose one with --entry")),
+                .help("choose one with `ReadOptions::entry`")),
         }
     }
 

@@ -24,7 +24,7 @@ pub fn refuse(name: &str, bytes: &[u8]) -> Result<()> {
     } else if starts(&[b"\xff\xfe", b"\xfe\xff"]) {
         ("UTF-16 text", "save it as UTF-8")
     } else if starts(&[b"PK\x03\x04", b"\x93NUMPY"]) {
-        ("a file of arrays", "pass arrays with --inputs")
+        ("a file of arrays", "give the program here, and the arrays as its inputs")
     } else if starts(&[b"import ", b"from ", b"def "]) {
         ("Python source", HOW_TO_EXPORT)
     } else if start.is_empty() {

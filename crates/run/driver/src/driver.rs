@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use tandem_ir::{Result, Tensor};
 use tandem_machine::{Event, Machine, Node, Plan, RELAY_STEPS, Settings, Stats};
 
-use crate::Host;
 use crate::overlap::Overlap;
 use crate::thread::DeviceThread;
+use crate::{Host, driving, make_canonical};
 
 /// How often the host is asked whether to go on.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -30,19 +30,20 @@ pub fn run(
     plan: &Arc<Plan>,
     settings: Settings,
     threading: Threading,
-    arguments: Vec<Tensor>,
+    mut arguments: Vec<Tensor>,
     host: &mut Host,
 ) -> Result<(Vec<Tensor>, Stats)> {
+    arguments.iter_mut().for_each(make_canonical);
     let mut run =
         Run { machine: Machine::new(plan.clone(), Node::HOST, settings), device: None, host, polled: Instant::now() };
-    run.host.begin();
+    driving::begin(run.host);
     let results = run.machine.start(arguments).and_then(|()| run.drive(plan, threading));
     let mut stats = run.machine.into_stats();
     if let Some(device) = run.device {
         stats.merge(device.stop());
     }
     let results = results?;
-    host.end()?;
+    driving::end(host)?;
     Ok((results, stats))
 }
 
@@ -89,7 +90,7 @@ impl Run<'_, '_> {
             }
             let calls_before = calls;
             while let Some(call) = self.machine.take_call() {
-                let results = self.host.serve(plan, &call);
+                let results = driving::serve(self.host, plan, &call);
                 self.machine.answer(&call, results)?;
                 calls = calls.wrapping_add(1);
             }
@@ -118,6 +119,6 @@ impl Run<'_, '_> {
         self.polled = Instant::now();
         let trips = self.machine.trips().max(self.device.as_ref().map_or(0, DeviceThread::trips));
         let messages = self.machine.stats().channels.iter().map(|channel| channel.messages).sum();
-        self.host.poll(trips, messages)
+        driving::poll(self.host, trips, messages)
     }
 }

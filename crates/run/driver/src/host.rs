@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use tandem_ir::{Diagnostic, ErrorKind, OpId, Result, Tensor, Type};
 use tandem_machine::{Call, Plan, panic_text};
 
+use crate::make_canonical;
 use crate::recording::{Recording, Replay, Tolerance};
 
 /// Any error of a host function. It comes back untouched, as the `source` of the run's error.
@@ -31,18 +32,7 @@ pub struct HostCall<'a> {
     pub(crate) result_types: &'a [Type],
 }
 
-impl<'a> HostCall<'a> {
-    #[doc(hidden)]
-    pub fn new(
-        name: &'a str,
-        operands: &'a [Tensor],
-        replica: usize,
-        iterations: &'a [u64],
-        result_types: &'a [Type],
-    ) -> Self {
-        Self { name, operands, replica, iterations, result_types }
-    }
-
+impl HostCall<'_> {
     /// The trip of the innermost loop around the call; 0 outside any loop.
     pub fn iteration(&self) -> u64 {
         self.iterations.last().copied().unwrap_or(0)
@@ -150,36 +140,37 @@ impl<'a> Host<'a> {
     }
 }
 
-/// The side of a host that drivers use.
-#[doc(hidden)]
-impl Host<'_> {
-    pub fn begin(&mut self) {
-        self.result_types.clear();
-        self.replay.iter_mut().for_each(Replay::rewind);
-        self.recording.iter_mut().for_each(|recording| *recording = Recording::default());
+/// What drivers do with a host. These are not methods, since users would see those too.
+pub mod driving {
+    use super::*;
+
+    pub fn begin(host: &mut Host) {
+        host.result_types.clear();
+        host.replay.iter_mut().for_each(Replay::rewind);
+        host.recording.iter_mut().for_each(|recording| *recording = Recording::default());
     }
 
     /// After a run that has ended well.
-    pub fn end(&mut self) -> Result<()> {
-        self.replay.iter().try_for_each(Replay::require_used_up)
+    pub fn end(host: &mut Host) -> Result<()> {
+        host.replay.iter().try_for_each(Replay::require_used_up)
     }
 
     /// Fails if the run is to stop.
-    pub fn poll(&mut self, iterations: u64, messages: u64) -> Result<()> {
+    pub fn poll(host: &mut Host, iterations: u64, messages: u64) -> Result<()> {
         let cancelled =
             || Diagnostic::new(ErrorKind::Cancelled, format!("cancelled after {iterations} loop iterations"));
-        if self.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
+        if host.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
             return Err(cancelled());
         }
-        let watched = self.watcher.iter_mut().try_for_each(|watcher| watcher(Progress { iterations, messages }));
+        let watched = host.watcher.iter_mut().try_for_each(|watcher| watcher(Progress { iterations, messages }));
         watched.map_err(|cause| cancelled().caused_by(cause.into()))
     }
 
     /// Runs the function that a strand has asked for.
-    pub fn serve(&mut self, plan: &Plan, call: &Call) -> Result<Vec<Tensor>> {
+    pub fn serve(host: &mut Host, plan: &Plan, call: &Call) -> Result<Vec<Tensor>> {
         let (side, op) = (call.from.strand.side, call.from.op);
-        let mut cache = std::mem::take(&mut self.result_types);
-        let results = self.call(&HostCall {
+        let mut cache = std::mem::take(&mut host.result_types);
+        let results = host.call(&HostCall {
             name: plan.function_name(side, op).expect("the machine hands out only calls of functions"),
             operands: &call.operands,
             replica: call.from.strand.replica.unwrap_or(0) as usize,
@@ -188,19 +179,22 @@ impl Host<'_> {
                 .entry((side, op))
                 .or_insert_with(|| plan.half(side).types(&plan.half(side)[op].results)),
         });
-        self.result_types = cache;
+        host.result_types = cache;
         results
     }
+}
 
-    pub fn call(&mut self, call: &HostCall) -> Result<Vec<Tensor>> {
+impl Host<'_> {
+    fn call(&mut self, call: &HostCall) -> Result<Vec<Tensor>> {
         let is_text = matches!(call.name, "print" | "summary");
-        let results = match (self.functions.get_mut(call.name), &mut self.replay, &mut self.fallback) {
+        let mut results = match (self.functions.get_mut(call.name), &mut self.replay, &mut self.fallback) {
             (Some(function), ..) => guarded(function, call)?,
             (_, Some(replay), _) if !is_text => replay.answer(call)?,
             (.., Some(fallback)) => guarded(fallback, call)?,
             _ if call.result_types.is_empty() => self.print(call, is_text).map(|()| Vec::new())?,
             _ => return Err(unbound(call)),
         };
+        results.iter_mut().for_each(make_canonical);
         if let Some(recording) = self.recording.as_mut().filter(|_| !is_text) {
             recording.push(call, &results);
         }
@@ -238,8 +232,5 @@ fn guarded(function: &mut Function, call: &HostCall) -> Result<Vec<Tensor>> {
 fn unbound(call: &HostCall) -> Diagnostic {
     let (name, types) = (call.name, call.result_types.iter().map(Type::to_string).collect::<Vec<_>>().join(", "));
     Diagnostic::new(ErrorKind::HostFunction, format!("nothing is bound to `{name}`, which has to return ({types})"))
-        .help(format!(
-            "answer it from a recording with `--replay FILE`, or bind it: `Host::new().bind(\"{name}\", ...)` in Rust, \
-         `callbacks={{\"{name}\": ...}}` in Python"
-        ))
+        .help("answer it with `Host::bind` or `Host::replay`")
 }

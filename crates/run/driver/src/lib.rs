@@ -1,11 +1,13 @@
 //! Drives the machine in this process, with the host half on the caller's thread.
 
+mod canonical;
 mod driver;
 mod host;
 mod overlap;
 mod recording;
 mod thread;
 
+pub use canonical::make_canonical;
 pub use driver::{Threading, run};
-pub use host::{CancelToken, Host, HostCall, HostError, Progress};
+pub use host::{CancelToken, Host, HostCall, HostError, Progress, driving};
 pub use recording::{Recording, Tolerance};

@@ -141,7 +141,7 @@ impl Replay {
             if let Some(difference) = self.tolerance.difference(found, &reinterpret(recorded.clone(), found.element()))
             {
                 let error = mismatch(format!("{prefix}_arg{index} differs from the recording: {difference}"));
-                return Err(error.note("--replay-rtol and --replay-atol set how far floats may differ"));
+                return Err(error.note("`Tolerance::rtol` and `Tolerance::atol` set how far floats may differ"));
             }
         }
         let mut results: Vec<_> = recorded.results.values().cloned().collect();

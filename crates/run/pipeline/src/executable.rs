@@ -45,10 +45,8 @@ pub struct Outcome {
     pub evaluated_ops_in_loops: usize,
     /// With [`Backend::Tpu`](crate::Backend::Tpu).
     pub tpu: Option<TpuFigures>,
-    #[doc(hidden)]
-    pub stats: Stats,
-    #[doc(hidden)]
-    pub plan: Arc<Plan>,
+    pub(crate) stats: Stats,
+    pub(crate) plan: Arc<Plan>,
 }
 
 impl Prepared {
@@ -79,7 +77,7 @@ impl Executable {
         }
         let split = program.split(options)?;
         if !options.unchecked {
-            split.check().map_err(|error| error.note("`--unchecked` runs the split all the same"))?;
+            split.check().map_err(|error| error.note("`Options::unchecked` runs the split all the same"))?;
         }
         Self::from_halves(split.halves, options, local)
     }

@@ -5,16 +5,19 @@
 mod backend;
 mod executable;
 mod inputs;
+pub mod internals;
 mod options;
 mod program;
 mod replicas;
 mod split;
+mod terms;
 mod verify;
 
 pub use backend::{TIMELINE_SPANS, TpuFigures, machine_memory};
 pub use executable::{Executable, Outcome, Prepared, core_halves};
 pub use inputs::{Inputs, Parameter};
-pub use options::{Backend, Engine, Options};
+pub use options::{Backend, Definition, Engine, Form, Group, OPTIONS, Options, byte_count};
 pub use program::{Program, ReadOptions};
 pub use split::{Key, Split};
+pub use terms::{Caller, reword, reword_from_wire};
 pub use verify::{Verification, verify};

@@ -39,8 +39,8 @@ pub struct Program {
     /// Until it is split, all of it is in the host's module.
     pub(crate) halves: tandem_ir::Split,
     pub(crate) is_split: bool,
-    sources: Vec<Arc<Source>>,
-    read_options: ReadOptions,
+    pub(crate) sources: Vec<Arc<Source>>,
+    pub(crate) read_options: ReadOptions,
 }
 
 impl Program {
@@ -89,9 +89,7 @@ impl Program {
         Self::from_files(named.collect::<Result<_>>()?, options)
     }
 
-    /// Reads the named texts of one module, or of a StableHLO host half and device half in that order.
-    #[doc(hidden)]
-    pub fn from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Self> {
+    pub(crate) fn from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Self> {
         let mut files = files.into_iter();
         match (files.next(), files.next(), files.next()) {
             (Some((name, bytes)), None, _) => Self::from_bytes(&name, bytes, options),
@@ -103,12 +101,6 @@ impl Program {
             }
             _ => Err(Diagnostic::invalid("a program is one module, or a host half and a device half")),
         }
-    }
-
-    /// What [`Program::from_files`] needs to read this program again.
-    #[doc(hidden)]
-    pub fn files(&self) -> (&[Arc<Source>], &ReadOptions) {
-        (&self.sources, &self.read_options)
     }
 
     /// The arguments that it takes.

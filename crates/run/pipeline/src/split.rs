@@ -15,7 +15,7 @@ use crate::{Options, Program};
 pub struct Split {
     dialect: Dialect,
     pub(crate) halves: tandem_ir::Split,
-    explanation: Option<Explanation>,
+    pub(crate) explanation: Option<Explanation>,
 }
 
 /// One kind of message between the halves.
@@ -107,8 +107,7 @@ impl Split {
         proof.and(files)
     }
 
-    #[doc(hidden)]
-    pub fn op_count(&self) -> usize {
+    pub(crate) fn op_count(&self) -> usize {
         self.halves.host.op_count() + self.halves.device.op_count()
     }
 
@@ -123,16 +122,5 @@ impl Split {
         }
         std::fs::create_dir_all(folder).map_err(|error| io_error("create", folder, error))?;
         write_together(folder, &files)
-    }
-
-    #[doc(hidden)]
-    pub fn halves(&self) -> &tandem_ir::Split {
-        &self.halves
-    }
-
-    /// `None` if the program was read as halves.
-    #[doc(hidden)]
-    pub fn explanation(&self) -> Option<&Explanation> {
-        self.explanation.as_ref()
     }
 }

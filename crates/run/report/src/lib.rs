@@ -11,4 +11,4 @@ mod units;
 
 pub use analysis::explain;
 pub use model::Report;
-pub use trace::Trace;
+pub use trace::{Trace, add_event, new_trace};

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tandem_ir::Side;
 use tandem_machine::Activity;
 use tandem_pipeline::Outcome;
+use tandem_pipeline::internals::measurements_of;
 
 use crate::units::{seconds, time};
 
@@ -33,20 +34,25 @@ pub struct Trace {
     left_out: u64,
 }
 
-impl Trace {
-    #[doc(hidden)]
-    pub fn new(title: String) -> Self {
-        Self { title, ..Self::default() }
-    }
+/// An empty trace. Neither this nor [`add_event`] is a method, since users would see that too.
+pub fn new_trace(title: String) -> Trace {
+    Trace { title, ..Trace::default() }
+}
 
+/// An event without a duration is a moment.
+pub fn add_event(trace: &mut Trace, lane: &str, name: String, start: u64, duration: Option<u64>) {
+    trace.push(lane, name, start, duration);
+}
+
+impl Trace {
     /// The modelled timeline of a run. It is empty unless `Options::trace` was set.
     pub fn of(outcome: &Outcome) -> Self {
-        let Outcome { plan, stats, .. } = outcome;
+        let (plan, stats) = measurements_of(outcome);
         let (timeline, end) = crate::analysis::complete_part(stats);
         let total = time(seconds(stats.total_time));
         let extent =
             if end < stats.total_time { format!("the first {} of {total}", time(seconds(end))) } else { total };
-        let mut trace = Self::new(format!("tandem run: modelled time (an estimate), {extent}"));
+        let mut trace = new_trace(format!("tandem run: modelled time (an estimate), {extent}"));
         let key = |channel: tandem_machine::ChannelId| &plan.channels()[channel.0].key;
         for span in timeline {
             let side = span.strand.side;
@@ -67,8 +73,7 @@ impl Trace {
     }
 
     /// Moments are rare, and are kept wherever they fall.
-    #[doc(hidden)]
-    pub fn push(&mut self, lane: &str, mut name: String, start: u64, duration: Option<u64>) {
+    fn push(&mut self, lane: &str, mut name: String, start: u64, duration: Option<u64>) {
         let lane = self.lanes.iter().position(|known| known == lane).unwrap_or_else(|| {
             self.lanes.push(lane.into());
             self.lanes.len() - 1

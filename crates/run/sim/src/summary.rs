@@ -52,7 +52,8 @@ impl Simulation {
     pub(crate) fn fail(&mut self, scenario: &Scenario, error: Diagnostic, trace: Trace) {
         let Scenario { seed, queue, .. } = *scenario;
         let error = error
-            .note(format!("seed {seed} failed, with queues of {queue}; `--seed {seed}` and the same flags replay it"))
+            .note(format!("seed {seed} failed, with queues of {queue}"))
+            .note(format!("`SimOptions::first_seed = {seed}` and the same options replay it"))
             .note(format!("the shortest trace found ends:\n{}", trace.tail(EVENTS_SHOWN, "    ")));
         (self.failure, self.trace) = (Some(Failure { seed, error }), Some(trace));
     }

@@ -41,7 +41,7 @@ impl Finding {
             ("the split is wrong", "correct the halves, or split the program again", Verdict::Wrong)
         } else {
             let help = "give each loop and branch with transfers a twin, and send its predicate; \
-                or run the split as it is with --unchecked";
+                or run the split as it is with `Options::unchecked`";
             ("the split is not proved", help, Verdict::NotProved)
         };
         let diagnostic = Diagnostic::new(ErrorKind::Unproved, format!("{opening}: {}", self.message)).help(help);

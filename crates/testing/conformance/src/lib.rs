@@ -82,7 +82,7 @@ fn run_function(module: &Arc<Module>, function: &Function) -> Result<()> {
         let message = format!("a test runs without arguments, but @{} takes some", function.name);
         return Err(Diagnostic::invalid(message)
             .at(module.source.place(function.location))
-            .help("use `tandem run --inputs`"));
+            .help("make them constants, or use `tandem run`"));
     }
     let hidden = Arc::new(prepare::hide_constants(&module, entry));
     let compile: Engine = |module, region| tandem_cpu::routine(module, region, &Default::default());

@@ -31,7 +31,7 @@ pub fn apply(module: &mut Module, entry: &mut Function, options: &ImportOptions)
     for name in &options.feeds {
         let Some(value) = find(&nodes, name)?.1.filter(|&value| seen.insert(value)) else {
             return Err(Diagnostic::invalid(format!("`{name}` is fed twice, or has no output to feed"))
-                .help("give --feed each tensor once"));
+                .help("name each tensor once in `ReadOptions::feeds`"));
         };
         if module.producer(value).is_some() {
             fed.insert(value, module.add_argument(body, module.ty(value).clone()));
@@ -63,7 +63,7 @@ pub fn apply(module: &mut Module, entry: &mut Function, options: &ImportOptions)
         } else if read.contains(&value) {
             return Err(Diagnostic::invalid(format!("the placeholder `{name}` is needed but not fed"))
                 .at(module.place(op))
-                .help(format!("add --feed {name}")));
+                .help(format!("add {name} to `ReadOptions::feeds`")));
         }
     }
     module.rename(body, &fed);

@@ -40,5 +40,5 @@ fn choose_entry<'m>(module: &'m Module, wanted: Option<&str>) -> Result<&'m Func
         },
     };
     let names: Vec<_> = candidates.iter().map(|f| saved_model::exported_names(f).next().unwrap_or(&f.name)).collect();
-    Err(Diagnostic::invalid(message).help(format!("choose one with --entry: {}", names.join(", "))))
+    Err(Diagnostic::invalid(message).help(format!("choose one with `ReadOptions::entry`: {}", names.join(", "))))
 }

@@ -29,7 +29,7 @@ impl Translator<'_> {
             Some(owner) => self
                 .unsupported(id, "starts a cluster in a function that another op applies")
                 .label(self.source.place(owner), "applied here")
-                .help("split that function by itself, with --entry"),
+                .help("split that function by itself, with `ReadOptions::entry`"),
             None if self.half.is_some() => self
                 .unsupported(id, "starts a cluster that is not split, in a module where others are")
                 .help("give tandem the program as it was before any pass of TensorFlow's bridge"),

@@ -79,19 +79,66 @@ fn at_entry(error: Diagnostic, parameters: &[Parameter]) -> Diagnostic {
     parameters.iter().take(1).fold(error, |error, first| error.at(first.place.clone())).note(signature(parameters))
 }
 
+fn wrong_count(parameters: &[Parameter], count: usize) -> Diagnostic {
+    let message = format!("{count} arguments were given, but the program takes {}", parameters.len());
+    at_entry(Diagnostic::invalid(message), parameters).help("pass one array for each, and none for a token")
+}
+
 pub(crate) fn require_arguments(parameters: &[Parameter], arguments: &[Tensor]) -> Result<()> {
     if parameters.len() != arguments.len() {
-        let message = format!("{} arguments were given, but the program takes {}", arguments.len(), parameters.len());
-        return Err(
-            at_entry(Diagnostic::invalid(message), parameters).help("pass one array for each, and none for a token")
-        );
+        return Err(wrong_count(parameters, arguments.len()));
     }
     parameters.iter().zip(arguments).enumerate().try_for_each(|(at, (parameter, tensor))| parameter.require(at, tensor))
 }
 
+fn number_in(name: &str) -> Option<usize> {
+    name.strip_prefix("arg").or(name.strip_prefix("arr_"))?.parse().ok()
+}
+
+/// Names under which [`Inputs::add_file`] takes arrays in order, whatever the parameters call themselves.
+pub fn positional_names(parameters: &[Parameter]) -> impl Iterator<Item = String> + use<> {
+    let mut names = parameters.iter().filter_map(|parameter| parameter.name.as_deref());
+    let is_taken = names.any(|name| name.starts_with("arg") && number_in(name).is_some());
+    (0..parameters.len()).map(move |at| if is_taken { format!("arr_{at}") } else { format!("arg{at}") })
+}
+
+/// An argument of a call.
+pub enum Argument {
+    Tensor(Tensor),
+    /// A scalar that takes the type of its parameter.
+    Text(String),
+}
+
+/// Matches the arguments of a call to the parameters: first by position, and then by name.
+pub fn bind_arguments(
+    parameters: &[Parameter],
+    positional: Vec<Argument>,
+    named: Vec<(String, Argument)>,
+) -> Result<Vec<Tensor>> {
+    let count = positional.len() + named.len();
+    if count > parameters.len() {
+        return Err(wrong_count(parameters, count));
+    }
+    let mut inputs = Inputs::new(parameters);
+    let mut placed: Vec<_> = (inputs.skipped_by(count)..).zip(positional).collect();
+    for (name, argument) in named {
+        placed.push((inputs.named(&name)?, argument));
+    }
+    for (at, argument) in placed {
+        match argument {
+            _ if inputs.arguments[at].is_some() => {
+                return Err(Diagnostic::invalid(format!("{} is given twice", parameters[at].label(at))));
+            }
+            Argument::Tensor(tensor) => inputs.put(at, tensor)?,
+            Argument::Text(text) => inputs.put_text(at, &text)?,
+        }
+    }
+    inputs.finish()
+}
+
 /// Collects the arguments of a run as people have them: in files, as text, or not at all.
 ///
-/// An array is matched to a parameter by its name (`arg0`, NumPy's `arr_0`, or the name in the Python source).
+/// An array is matched to a parameter by the name in the Python source, or else by its number: `arg0`, or NumPy's `arr_0`.
 pub struct Inputs<'p> {
     parameters: &'p [Parameter],
     arguments: Vec<Option<Tensor>>,
@@ -104,30 +151,33 @@ impl<'p> Inputs<'p> {
     }
 
     /// How many leading parameters the numbering of this many arrays leaves out.
-    #[doc(hidden)]
-    pub fn skipped_by(&self, count: usize) -> usize {
+    fn skipped_by(&self, count: usize) -> usize {
         usize::from(count + 1 == self.parameters.len() && self.parameters[0].is_platform)
     }
 
-    fn index_of(&self, name: &str, skipped: usize) -> Option<usize> {
+    fn with_own_name(&self, name: &str) -> Option<usize> {
         // `params['w']`, `params.w` and `params/w` are one name.
         fn words(name: &str) -> impl Iterator<Item = &str> {
             name.split(['[', ']', '\'', '"', '.', '/']).filter(|word| !word.is_empty())
         }
-        let numbered = name.strip_prefix("arg").or(name.strip_prefix("arr_")).and_then(|number| number.parse().ok());
-        let numbered = numbered.map(|at: usize| at.saturating_add(skipped));
         let is_named = |parameter: &Parameter| parameter.name.as_ref().is_some_and(|own| words(own).eq(words(name)));
-        numbered.filter(|&at| at < self.parameters.len()).or_else(|| self.parameters.iter().position(is_named))
+        self.parameters.iter().position(is_named)
     }
 
-    fn named(&self, name: &str, skipped: usize, origin: &str) -> Result<usize> {
-        self.index_of(name, skipped).ok_or_else(|| {
-            let error = Diagnostic::invalid(format!("{origin} has {name:?}, but the program has no such argument"));
-            at_entry(error, self.parameters).help(
-                "name the arrays arg0, arg1, ...; JAX records Python names under `as_text(debug_info=True)`, \
+    fn with_number(&self, name: &str, skipped: usize) -> Option<usize> {
+        number_in(name).map(|at| at.saturating_add(skipped)).filter(|&at| at < self.parameters.len())
+    }
+
+    fn named(&self, name: &str) -> Result<usize> {
+        self.with_own_name(name).or(self.with_number(name, 0)).ok_or_else(|| self.unknown(name, "the call"))
+    }
+
+    fn unknown(&self, name: &str, origin: &str) -> Diagnostic {
+        let error = Diagnostic::invalid(format!("{origin} has {name:?}, but the program has no such argument"));
+        at_entry(error, self.parameters).help(
+            "name the arrays arg0, arg1, ...; JAX records Python names under `as_text(debug_info=True)`, \
                  and drops unused arguments unless `keep_unused=True`",
-            )
-        })
+        )
     }
 
     /// Takes the arrays of an npz or safetensors file. An npy file is matched by its name, or else comes next in order.
@@ -135,9 +185,13 @@ impl<'p> Inputs<'p> {
         let (path, entries) = (path.as_ref(), read_tensors(path.as_ref())?);
         let is_npy = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"));
         let skipped = self.skipped_by(entries.len());
+        // A file with `arg0` and `arg1` is numbered, even if the program calls its parameters `arg1` and `arg2`.
+        let has_own_names = entries.iter().all(|entry| self.with_own_name(&entry.name).is_some());
         for Entry { name, tensor, untyped } in entries {
             let next = self.arguments.iter().position(Option::is_none).filter(|_| is_npy);
-            let at = self.named(&name, skipped, &path.display().to_string()).or_else(|error| next.ok_or(error))?;
+            let numbered = self.with_number(&name, skipped).filter(|_| !has_own_names);
+            let at = numbered.or_else(|| self.with_own_name(&name)).or(next);
+            let at = at.ok_or_else(|| self.unknown(&name, &path.display().to_string()))?;
             if self.arguments[at].is_some() {
                 let label = self.parameters[at].label(at);
                 return Err(Diagnostic::invalid(format!(
@@ -153,16 +207,19 @@ impl<'p> Inputs<'p> {
 
     /// Sets an argument, in place of any that it had.
     pub fn set(&mut self, name: &str, tensor: Tensor) -> Result<()> {
-        self.put(self.named(name, 0, "the call")?, tensor)
+        self.put(self.named(name)?, tensor)
     }
 
     /// Sets a scalar argument from text such as `3`, `1e-3` or `true`, in place of any that it had.
     pub fn set_text(&mut self, name: &str, text: &str) -> Result<()> {
-        let at = self.named(name, 0, "the command line")?;
+        self.put_text(self.named(name)?, text)
+    }
+
+    fn put_text(&mut self, at: usize, text: &str) -> Result<()> {
         let parameter = &self.parameters[at];
         let tensor = convert::scalar(text.trim(), &parameter.ty).ok_or_else(|| {
             Diagnostic::invalid(format!("{text:?} is no value for {}, which is {}", parameter.label(at), parameter.ty))
-                .help("give a scalar of that type, or put an array in a file")
+                .help("give a scalar of that type, or an array of its shape")
         })?;
         self.put(at, tensor)
     }
@@ -215,6 +272,7 @@ impl<'p> Inputs<'p> {
         let names = listed(missing.iter().map(|&at| self.parameters[at].label(at)));
         let error =
             Diagnostic::invalid(format!("{given} of {count} arguments were given; there is no value for {names}"));
-        Err(at_entry(error, self.parameters).help("pass `--inputs FILE.npz`, `--arg NAME=VALUE`, or `--inputs random`"))
+        Err(at_entry(error, self.parameters)
+            .help("give each with `Inputs::add_file`, `Inputs::set` or `Inputs::fill_at_random`"))
     }
 }

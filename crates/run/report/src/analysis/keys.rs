@@ -118,7 +118,7 @@ impl<'e> Keys<'e> {
     }
 
     /// Replaces the estimates with what a run counted.
-    pub(super) fn measure(&mut self, plan: &Plan, stats: Stats) -> Run {
+    pub(super) fn measure(&mut self, plan: &Plan, stats: &Stats) -> Run {
         let row = |channel: &tandem_machine::Channel| self.index.get(&(channel.key.clone(), channel.to)).copied();
         let rows: Vec<_> = plan.channels().iter().map(row).collect();
         for (key, counted) in rows.iter().zip(&stats.channels).filter_map(|(row, counted)| Some(((*row)?, counted))) {
@@ -126,7 +126,7 @@ impl<'e> Keys<'e> {
             (key.uses, key.bytes) = (Some(counted.messages), Some(counted.bytes));
             key.waiting = Some(seconds(counted.waited) / plan.devices() as f64);
         }
-        let (mut timeline, recorded) = run::complete_part(&stats);
+        let (mut timeline, recorded) = run::complete_part(stats);
         timeline.retain(|span| span.strand.replica.unwrap_or(0) == 0);
         for span in &mut timeline {
             if let Activity::Transfer(channel) | Activity::Wait(channel) = &mut span.activity {

@@ -10,6 +10,7 @@ mod tables;
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Result, Side, Tensor, Type};
+use tandem_pipeline::internals::{explanation_of, files_of, halves_of, measurements_of};
 use tandem_pipeline::{Options, Program, core_halves};
 
 use self::keys::Keys;
@@ -24,9 +25,10 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
         Some(arguments) => arguments.iter().map(Type::of).collect(),
         None => program.parameters()?.into_iter().map(|parameter| parameter.ty).collect(),
     };
-    let name = program.files().0[0].name.clone();
+    let name = files_of(&program).0[0].name.clone();
     let split = program.split(options)?;
-    let mut halves = split.halves().clone();
+    let explanation = explanation_of(&split);
+    let mut halves = halves_of(&split).clone();
     keys::tell_apart(&mut halves);
 
     let mut basis = Vec::new();
@@ -37,7 +39,7 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
     let mut modelled = core.clone().unwrap_or_else(|| halves.clone());
     let footprint = tandem_tpu::model_time(&mut modelled, &options.chip)?;
 
-    let mut keys = Keys::of(&halves, split.explanation());
+    let mut keys = Keys::of(&halves, explanation);
     let counts = counts::of_device(&modelled);
     keys.estimate(&modelled, &counts, &options.chip);
     let compute = counts::compute_seconds(&modelled.device, &counts).filter(|_| core.is_some());
@@ -46,22 +48,22 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
         (Some(core), None) => run::on_zeros(core, options, &types, &mut basis),
         (None, _) => None,
     };
-    let run = measured.map(|outcome| keys.measure(&outcome.plan, outcome.stats));
+    let run = measured.as_ref().map(measurements_of).map(|(plan, stats)| keys.measure(plan, stats));
     if run.is_none() {
         basis.push("Uses are known only for counted loops, and waiting is only the time on the link.".into());
     }
     if footprint.is_partial {
         basis.push("Memory leaves out the tensors whose sizes are known only at run time.".into());
     }
-    if split.explanation().is_none() {
+    if explanation.is_none() {
         basis.push("These halves were read already split, so they do not say why an op is on the host.".into());
     }
 
     Ok(Report {
         program: name,
         chip: options.chip.clone(),
-        advice: advice::costliest(&halves, split.explanation(), &keys, run.as_ref(), &options.chip),
-        tables: tables::all(&halves.host, split.explanation(), &keys.rows, run.is_some(), &footprint, &options.chip),
+        advice: advice::costliest(&halves, explanation, &keys, run.as_ref(), &options.chip),
+        tables: tables::all(&halves.host, explanation, &keys.rows, run.is_some(), &footprint, &options.chip),
         listings: [Side::Host, Side::Device].map(|side| listing::of(&halves, side, &keys)),
         keys: keys.rows,
         basis,

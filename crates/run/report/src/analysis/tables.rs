@@ -133,7 +133,7 @@ fn of_assumptions(chip: &Chip) -> Table {
     let assumed = chip.figures().into_iter().filter(|figure| figure.assumed);
     let rows = assumed.map(|figure| vec![figure.name.into(), figure.value.to_string(), figure.meaning.into()]);
     Table {
-        title: "Assumptions, which --assume NAME=VALUE sets",
+        title: "Assumptions, which are figures of the chip that can be set",
         columns: &[Text("name"), Number("value"), Text("meaning")],
         rows: rows.collect(),
     }

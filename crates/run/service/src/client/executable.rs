@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use tandem_driver::Host;
+use tandem_driver::{Host, driving};
 use tandem_ir::{Result, Side, Tensor, Type};
 use tandem_pipeline::{Executable, Options, Outcome, Prepared, Program};
 use tonic::Code;
@@ -130,7 +130,7 @@ impl RemoteExecutable {
         drop(tensors);
         let (outcome, kept) = run::callbacks(links, prepared, host)?;
         let buffers = kept.into_iter().map(|buffer| RemoteBuffer::new(&self.client, buffer)).collect::<Result<_>>()?;
-        host.end()?;
+        driving::end(host)?;
         Ok((outcome, buffers))
     }
 

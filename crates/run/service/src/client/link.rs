@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use tandem_driver::Host;
+use tandem_driver::{Host, driving};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Code, Streaming};
@@ -122,7 +122,7 @@ impl<'c> Links<'c> {
             match self.receive_from(newest)? {
                 Some((_, Whole { kind: Kind::Opened(opened), .. })) => return Ok(opened.run_id),
                 Some((at, _)) => return Err(self.broke_protocol(at)),
-                None => self.upkeep().and_then(|()| host.poll(0, 0))?,
+                None => self.upkeep().and_then(|()| driving::poll(host, 0, 0))?,
             }
         }
     }

@@ -104,7 +104,7 @@ impl Connections {
 
 fn unreachable_server(url: &str, why: &str) -> Diagnostic {
     Diagnostic::new(ErrorKind::Unavailable, format!("cannot reach a server at {url}: {why}"))
-        .help("start one with `tandem serve`; one with TLS needs `https://`, and perhaps `--tls-authority`")
+        .help("start one with `tandem serve`; one with TLS needs `https://`, and perhaps `ConnectOptions::authority`")
 }
 
 fn endpoint(url: &str, options: &ConnectOptions) -> Result<Endpoint> {

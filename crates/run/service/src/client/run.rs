@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tandem_driver::Host;
+use tandem_driver::{Host, driving};
 use tandem_ir::{Diagnostic, Result, Side, Tensor};
 use tandem_machine::{Call, Event, Machine, Node, Plan, Settings};
 use tandem_pipeline::{Outcome, Prepared};
@@ -47,7 +47,7 @@ pub(super) fn host_half(links: Links, prepared: &Prepared, arguments: Vec<Tensor
     let machine =
         Machine::new(prepared.plan.clone(), Node::HOST, Settings { device_nodes: links.count(), ..prepared.settings });
     let mut run = HostHalf { links, machine, plan: &prepared.plan, host, remote_trips: 0 };
-    run.host.begin();
+    driving::begin(run.host);
     let ended = run.drive(arguments).and_then(|results| Ok((results, run.close()?)));
     let (results, reports) = match ended {
         Ok(ended) => ended,
@@ -58,7 +58,7 @@ pub(super) fn host_half(links: Links, prepared: &Prepared, arguments: Vec<Tensor
     };
     let mut seen = run.machine.into_stats();
     reports.iter().for_each(|done| seen.merge(stats::decode(done, &prepared.plan)));
-    host.end()?;
+    driving::end(host)?;
     let mut outcome = prepared.outcome(results, seen);
     outcome.evaluated_ops_in_loops += reports.first().map_or(0, |done| done.evaluated_ops_in_loops as usize);
     Ok(outcome)
@@ -109,7 +109,7 @@ impl HostHalf<'_, '_> {
                 if self.links.pacer.holds_urgent() {
                     self.links.flush();
                 }
-                let results = self.host.serve(self.plan, &call);
+                let results = driving::serve(self.host, self.plan, &call);
                 self.machine.answer(&call, results)?;
                 self.carry();
                 self.watch()?;
@@ -137,7 +137,7 @@ impl HostHalf<'_, '_> {
     fn watch(&mut self) -> Result<()> {
         let messages = self.machine.stats().channels.iter().map(|channel| channel.messages).sum();
         self.links.upkeep()?;
-        self.host.poll(self.machine.trips().max(self.remote_trips), messages)
+        driving::poll(self.host, self.machine.trips().max(self.remote_trips), messages)
     }
 
     /// Gives what each server saw of the run, in order.
@@ -162,7 +162,7 @@ pub(super) fn callbacks(
     host: &mut Host,
 ) -> Result<(Outcome, Vec<proto::Buffer>)> {
     let _listed = Listed::new(&links);
-    host.begin();
+    driving::begin(host);
     let (done, results) = match answer_until_done(&mut links, prepared, host) {
         Ok(ended) => ended,
         Err(error) => {
@@ -187,7 +187,7 @@ fn answer_until_done(links: &mut Links, prepared: &Prepared, host: &mut Host) ->
                     call.from.last_channel.take_if(|channel| channel.0 >= plan.channels().len());
                     plan.function_name(call.from.strand.side, call.from.op)
                         .ok_or_else(|| links.broke_protocol(link))?;
-                    let results = host.serve(plan, &call).map_err(|error| placed(error, &call, prepared))?;
+                    let results = driving::serve(host, plan, &call).map_err(|error| placed(error, &call, prepared))?;
                     links.send(link, Whole::new(Kind::CallbackResult(Box::default()), results));
                 }
                 _ => return Err(links.broke_protocol(link)),
@@ -196,7 +196,7 @@ fn answer_until_done(links: &mut Links, prepared: &Prepared, host: &mut Host) ->
         // Once the results have come they are wanted, since nobody else could free their buffers.
         if ended.is_none() {
             links.upkeep()?;
-            host.poll(progress.iterations, progress.messages)?;
+            driving::poll(host, progress.iterations, progress.messages)?;
         }
     }
     ended.ok_or_else(|| links.broke_protocol(0))

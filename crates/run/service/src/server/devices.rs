@@ -111,7 +111,7 @@ impl Devices {
         let (matching, all) = (candidates.len(), self.all.len());
         let error =
             Diagnostic::invalid(format!("this needs {count} device(s), but {matching} of the server's {all} match"))
-                .help("widen the selectors, add a `--server`, or start the server with more `--devices`");
+                .help("widen the selectors, use more servers, or start the server with more devices");
         Err(coded(Code::FailedPrecondition, error))
     }
 
@@ -178,7 +178,7 @@ impl Devices {
                 "the devices are busy, and {} runs already wait for them",
                 self.queue_limit
             ))
-            .help("try again later, or raise the server's `--queued-runs`"));
+            .help("try again later, or raise the server's `Limits::queued_runs`"));
         }
         Ok(claim)
     }

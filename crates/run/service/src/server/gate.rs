@@ -58,7 +58,7 @@ pub(super) async fn admit(State(gate): State<Arc<Gate>>, request: Request, next:
         return next.run(request).await;
     }
     let error = Diagnostic::invalid("the server wants a bearer token, and none or a wrong one was given")
-        .help("pass `--token-file`, or set TANDEM_TOKEN");
+        .help("give it with `ConnectOptions::token`");
     let error = coded(Code::Unauthenticated, error);
     shared.metrics.record("Unauthenticated", Instant::now(), Some(&error));
     to_status(&error).into_http()

@@ -54,7 +54,7 @@ impl Deadline {
             Diagnostic::limit(format!("the call's deadline of {:.2?} has passed", self.length))
         } else {
             Diagnostic::limit(format!("the run took longer than the server's limit of {:.2?}", self.length))
-                .help("raise the server's `--run-seconds`")
+                .help("raise the server's `Limits::run_time`")
         };
         coded(Code::DeadlineExceeded, error)
     }
@@ -104,7 +104,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
     ) -> Result<Responses<Out>> {
         let place = shared.streams.take(1).ok_or_else(|| {
             Diagnostic::limit(format!("the server already has {} streams", shared.streams.limit()))
-                .help("try again later, or raise the server's `--streams`")
+                .help("try again later, or raise the server's `Limits::streams`")
         })?;
         // Only now, so that a shutdown either sees this stream or is seen by it.
         shared.require_serving()?;
@@ -169,7 +169,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
             return Ok(());
         }
         let error = Diagnostic::limit(format!("the client neither sent nor read anything for {limit:.2?}"))
-            .help("if a host function takes that long, raise the server's `--client-wait-seconds`");
+            .help("if a host function takes that long, raise the server's `Limits::client_wait`");
         Err(coded(Code::DeadlineExceeded, error))
     }
 

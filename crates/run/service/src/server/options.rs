@@ -132,7 +132,7 @@ impl ServerOptions {
                 "{} is not a loopback address, so it needs TLS and a token",
                 self.listen
             ))
-            .help("give `--tls-certificate`, `--tls-key` and `--token-file`, or listen on 127.0.0.1"));
+            .help("give `ServerOptions::tls` and `ServerOptions::token`, or listen on 127.0.0.1"));
         }
         if self
             .token

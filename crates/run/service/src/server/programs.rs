@@ -6,7 +6,8 @@ use prost::Message;
 use tandem_check::Verdict;
 use tandem_driver::Host;
 use tandem_ir::{Diagnostic, Location, Result, Side};
-use tandem_pipeline::{Executable, Options, Program, ReadOptions, Split};
+use tandem_pipeline::internals::{explanation_of, halves_of, program_from_files};
+use tandem_pipeline::{Executable, Options, ReadOptions, Split};
 
 use super::cache::Loaded;
 use super::job::Job;
@@ -51,7 +52,7 @@ impl Text {
                     return Err(Diagnostic::limit(format!(
                         "the program has more than the server's limit of {limit} bytes"
                     ))
-                    .help("pass large arrays as arguments, or raise the server's `--program-bytes`"));
+                    .help("pass large arrays as arguments, or raise the server's `Limits::program_bytes`"));
                 }
                 job.account.charge(text.len() as u64 * BYTES_PER_TEXT_BYTE)?;
                 let is_full = files.len() == 2 || name.len() > NAME_BYTES;
@@ -82,7 +83,7 @@ impl Text {
     }
 
     fn split(self) -> Result<Split> {
-        Program::from_files(self.files, &self.read)?.split(&self.options)
+        program_from_files(self.files, &self.read)?.split(&self.options)
     }
 }
 
@@ -116,7 +117,7 @@ pub(super) fn split(job: &mut Job<proto::SplitProgramRequest, proto::SplitProgra
 
 pub(super) fn check(job: &mut Job<proto::CheckProgramRequest, proto::CheckProgramResponse>) -> Result<()> {
     let split = Text::receive(job, |request| request.program)?.split()?;
-    let (verdict, diagnostic) = match tandem_check::check(split.halves()) {
+    let (verdict, diagnostic) = match tandem_check::check(halves_of(&split)) {
         Verdict::Proved => (proto::Verdict::Proved, None),
         Verdict::Wrong(why) => (proto::Verdict::Wrong, Some(errors::encode(&why))),
         Verdict::NotProved(why) => (proto::Verdict::NotProved, Some(errors::encode(&why))),
@@ -128,13 +129,13 @@ pub(super) fn check(job: &mut Job<proto::CheckProgramRequest, proto::CheckProgra
 pub(super) fn explain(job: &mut Job<proto::ExplainProgramRequest, proto::ExplainProgramResponse>) -> Result<()> {
     use proto::ExplainProgramResponse as Response;
     let Text { files, options, read } = Text::receive(job, |request| request.program)?;
-    let program = Program::from_files(files, &read)?;
+    let program = program_from_files(files, &read)?;
     let split = program.clone().split(&options)?;
-    let explanation = split.explanation().ok_or_else(|| {
+    let explanation = explanation_of(&split).ok_or_else(|| {
         Diagnostic::invalid("this program is already split, so the reasons are not known")
             .help("give the program that it was split from")
     })?;
-    let place = |location: Location| Some(encode_place(&split.halves().host.source.place(location)));
+    let place = |location: Location| Some(encode_place(&halves_of(&split).host.source.place(location)));
     let site = |name: &str, location| Some(proto::Site { op: name.into(), place: place(location) });
 
     let host_ops = explanation.host_ops.iter().map(|op| proto::HostOp {
@@ -176,7 +177,7 @@ pub(super) fn load(job: &mut Job<proto::LoadProgramRequest, proto::LoadProgramRe
         job.outbox.push(describe(key, &loaded.executable, true));
         return Ok(());
     }
-    let program = Program::from_files(text.files, &text.read)?;
+    let program = program_from_files(text.files, &text.read)?;
     job.check()?;
     let sides: &[Side] = if device_half_only { &[Side::Device] } else { &[Side::Host, Side::Device] };
     let loaded =

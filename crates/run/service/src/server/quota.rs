@@ -60,7 +60,7 @@ impl Drop for Share {
 pub(super) fn server_is_full(bytes: u64, total: &Quota) -> Diagnostic {
     let message = format!("this needs {bytes} bytes, but the server has too little left of its {}", total.limit);
     Diagnostic::new(ErrorKind::OutOfMemory, message)
-        .help("free buffers, try again later, or raise the server's `--total-memory`")
+        .help("free buffers, try again later, or raise the server's `Limits::total_memory`")
 }
 
 /// The memory of one call. It holds, of the server's, the more of what the call has reserved and what it uses.
@@ -87,7 +87,9 @@ impl Account {
         if let Some(share) = &mut state.share {
             if bytes > self.limit {
                 let message = format!("this needs {bytes} bytes, and the server's limit for one run is {}", self.limit);
-                return Err(Diagnostic::new(ErrorKind::OutOfMemory, message).help("raise the server's `--run-memory`"));
+                return Err(
+                    Diagnostic::new(ErrorKind::OutOfMemory, message).help("raise the server's `Limits::run_memory`")
+                );
             } else if !share.resize(bytes) {
                 return Err(server_is_full(bytes, &share.quota));
             }

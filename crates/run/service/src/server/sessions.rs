@@ -37,7 +37,7 @@ impl Session {
     pub(super) fn open(shared: &Arc<Shared>) -> Result<Self> {
         let place = shared.session_places.take(1).ok_or_else(|| {
             Diagnostic::limit(format!("the server already has {} sessions", shared.session_places.limit()))
-                .help("try again later, or raise the server's `--sessions`")
+                .help("try again later, or raise the server's `Limits::sessions`")
         })?;
         let id = new_id()?;
         lock(&shared.sessions.0).insert(id.clone(), HashMap::new());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use tandem_ir::{Diagnostic, ErrorKind, Place};
+use tandem_pipeline::{Caller, reword, reword_from_wire};
 use tonic::{Code, Status};
 
 use crate::proto;
@@ -61,6 +62,7 @@ fn shortened(text: &str, bytes: usize) -> String {
 }
 
 pub(crate) fn encode(error: &Diagnostic) -> proto::Diagnostic {
+    let error = reword(error, Caller::Wire);
     let text = |text: &String| shortened(text, TEXT_BYTES);
     let label =
         |label: &tandem_ir::Label| proto::Label { place: Some(encode_place(&label.place)), text: text(&label.text) };
@@ -81,7 +83,7 @@ pub(crate) fn decode(message: proto::Diagnostic, otherwise: ErrorKind) -> Diagno
         error = error.label(decode_place(label.place.unwrap_or_default()), label.text);
     }
     error = message.notes.into_iter().fold(error, Diagnostic::note);
-    if message.help.is_empty() { error } else { error.help(message.help) }
+    reword_from_wire(&if message.help.is_empty() { error } else { error.help(message.help) })
 }
 
 /// Gives an error a status code other than the one of its kind.

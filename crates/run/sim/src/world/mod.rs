@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHasher};
-use tandem_driver::Host;
+use tandem_driver::{Host, driving};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor};
 use tandem_machine::{Address, Call, Event, Machine, Node, Packet, Plan, Settings};
 use tandem_pipeline::Prepared;
-use tandem_report::Trace;
+use tandem_report::{Trace, add_event, new_trace};
 
 use self::pace::Pace;
 use crate::FaultKind;
@@ -93,7 +93,7 @@ impl<'w, 'h> World<'w, 'h> {
         };
         let mut ending = Ending { errors: vec![None; device_nodes + 1], ..Ending::default() };
         if log == Log::Trace {
-            ending.trace = Trace::new(format!("tandem sim: seed {seed}, queues of {queue}, virtual time"));
+            ending.trace = new_trace(format!("tandem sim: seed {seed}, queues of {queue}, virtual time"));
         }
         Self {
             plan: &prepared.plan,
@@ -110,7 +110,7 @@ impl<'w, 'h> World<'w, 'h> {
     }
 
     pub(crate) fn run(mut self, arguments: Vec<Tensor>) -> Result<Ending> {
-        self.host.begin();
+        driving::begin(self.host);
         if let Err(error) = self.computers[HOST].machine.start(arguments) {
             self.fail(HOST, error);
         }
@@ -131,7 +131,7 @@ impl<'w, 'h> World<'w, 'h> {
     }
 
     fn poll(&mut self) -> Result<()> {
-        self.host.poll(self.computers.iter().map(|computer| computer.machine.trips()).max().unwrap_or(0), 0)
+        driving::poll(self.host, self.computers.iter().map(|computer| computer.machine.trips()).max().unwrap_or(0), 0)
     }
 
     fn has_ended(&self, node: usize) -> bool {
@@ -186,7 +186,7 @@ impl<'w, 'h> World<'w, 'h> {
                 Ok(Event::Finished(results)) => {
                     self.record(|_| (node_name(node), "the program returns".into()), self.now + took, None);
                     self.ending.results = Some(results);
-                    return Ok(self.host.end());
+                    return Ok(driving::end(self.host));
                 }
                 Err(error) => return Ok(Err(error)),
             }
@@ -201,7 +201,7 @@ impl<'w, 'h> World<'w, 'h> {
             self.computers[node].free_at = start + took;
             self.record(|plan| (node_name(node), visit.describe(plan)), start, Some(took));
             self.digest(&call);
-            let results = injected.map_or_else(|| self.host.serve(self.plan, &call), Err);
+            let results = injected.map_or_else(|| driving::serve(self.host, self.plan, &call), Err);
             self.computers[node].machine.answer(&call, results)?;
         }
         Ok(())
@@ -298,7 +298,7 @@ impl<'w, 'h> World<'w, 'h> {
     fn record(&mut self, text: impl FnOnce(&Plan) -> (String, String), start: u64, duration: Option<u64>) {
         if self.log == Log::Trace {
             let (lane, name) = text(self.plan);
-            self.ending.trace.push(&lane, name, start, duration);
+            add_event(&mut self.ending.trace, &lane, name, start, duration);
         }
     }
 }

@@ -68,14 +68,17 @@ impl Footprint {
     /// Fails, with the largest buffers, if the chip has too little memory.
     pub fn require_fit(&self, chip: &Chip) -> Result<()> {
         self.require(chip.memory_bytes(), &format!("a {} has", chip.name())).map_err(|error| {
-            error.help("mark large state for the host, shard it with shard_map, or choose a larger chip with `--chip`")
+            error.help(
+                "mark large state for the host, shard it with shard_map, or choose a larger chip with `Options::chip`",
+            )
         })
     }
 
     /// Fails, with the largest buffers, if the peak is above a limit on this machine's memory.
     pub fn require_within(&self, limit: u64) -> Result<()> {
-        self.require(limit, "the limit on this machine is")
-            .map_err(|error| error.help("use smaller shapes, or raise `--memory-limit`; `explain` allocates nothing"))
+        self.require(limit, "the limit on this machine is").map_err(|error| {
+            error.help("use smaller shapes, or raise `Options::memory_limit`; `explain` allocates nothing")
+        })
     }
 
     fn require(&self, available: u64, whose: &str) -> Result<()> {

@@ -200,7 +200,7 @@ impl Placer<'_> {
 
     fn refused(&self, op: OpId, why: &str) -> Diagnostic {
         let help = match self.options.strict {
-            true => "mark it for the host, or leave out --strict so that it moves there by itself",
+            true => "mark it for the host, or leave out `Options::strict` so that it moves there by itself",
             false => "mark it for the host, or trace it after tf.config.set_soft_device_placement(True)",
         };
         Diagnostic::unsupported(format!("the device cannot run {}: {why}", self.module[op].kind.name()))

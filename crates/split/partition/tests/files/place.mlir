@@ -26,7 +26,7 @@ func.func @main(%x: tensor<16xf32>) -> tensor<16xf32> {
   return %b : tensor<16xf32>
 }
 //> error at [4]: the device cannot run stablehlo.custom_call: no kernel
-//> help: mark it for the host, or leave out --strict so that it moves there by itself
+//> help: mark it for the host, or leave out `Options::strict` so that it moves there by itself
 
 // -----
 // A refused op is an error unless it is marked. options: hard

@@ -1,0 +1,54 @@
+//! The JSON that `--report` writes.
+
+use serde_json::{Value, json};
+use tandem::{Outcome, TpuFigures, Verification};
+
+const VERSION: u32 = 1;
+
+/// Wall times, in seconds.
+pub(crate) struct Times {
+    pub compile: f64,
+    pub runs: Vec<f64>,
+}
+
+pub(crate) fn of_run(outcome: &Outcome, times: &Times, verification: Option<&Verification>) -> Value {
+    let traffic = outcome.traffic;
+    let mut report = json!({
+        "version": VERSION,
+        "compile_seconds": times.compile,
+        "run_seconds": times.runs,
+        "evaluated_ops_in_loops": outcome.evaluated_ops_in_loops,
+        "traffic": {"messages": traffic.messages, "bytes": traffic.bytes, "round_trips": traffic.round_trips},
+    });
+    if let Some(figures) = &outcome.tpu {
+        report["tpu"] = of_chip(figures);
+    }
+    if let Some(verification) = verification {
+        report["verify"] = of_verification(verification);
+    }
+    report
+}
+
+fn of_chip(figures: &TpuFigures) -> Value {
+    json!({
+        "chip": figures.chip,
+        "argument_bytes": figures.argument_bytes,
+        "output_bytes": figures.output_bytes,
+        "peak_bytes": figures.peak_bytes,
+        "seconds": figures.seconds,
+        "waiting_seconds": figures.waiting_seconds,
+    })
+}
+
+fn of_verification(Verification { results, losses, .. }: &Verification) -> Value {
+    let results = results.iter().map(|it| json!({"absolute": it.absolute, "relative": it.relative}));
+    let losses = losses.iter().map(|loss| {
+        json!({
+            "op": loss.op,
+            "place": loss.place.to_string(),
+            "passes": loss.passes,
+            "relative": loss.difference.relative,
+        })
+    });
+    json!({"results": results.collect::<Value>(), "losses": losses.collect::<Value>()})
+}

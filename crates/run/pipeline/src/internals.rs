@@ -1,0 +1,38 @@
+//! What tandem's other crates need of the public types. These are not methods, since users would see those too.
+
+use std::sync::Arc;
+
+use tandem_ir::{Result, Source};
+use tandem_machine::{Plan, Stats};
+use tandem_partition::Explanation;
+
+pub use crate::inputs::{Argument, bind_arguments, positional_names};
+use crate::{Outcome, Program, ReadOptions, Split};
+
+/// Reads the named texts of one module, or of a StableHLO host half and device half in that order.
+pub fn program_from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Program> {
+    Program::from_files(files, options)
+}
+
+/// What [`program_from_files`] needs to read this program again.
+pub fn files_of(program: &Program) -> (&[Arc<Source>], &ReadOptions) {
+    (&program.sources, &program.read_options)
+}
+
+pub fn halves_of(split: &Split) -> &tandem_ir::Split {
+    &split.halves
+}
+
+pub fn op_count(split: &Split) -> usize {
+    split.op_count()
+}
+
+/// `None` if the program was read as halves.
+pub fn explanation_of(split: &Split) -> Option<&Explanation> {
+    split.explanation.as_ref()
+}
+
+/// What ran, and all that was counted.
+pub fn measurements_of(outcome: &Outcome) -> (&Plan, &Stats) {
+    (&outcome.plan, &outcome.stats)
+}
