@@ -135,3 +135,29 @@ fn a_shape_too_large_for_memory_fails_the_run() {
     let error = running::run_printing(module, &arguments).unwrap_err();
     assert_eq!((error.kind, error.labels[0].place.line), (ErrorKind::OutOfMemory, 2));
 }
+
+/// Each pass is verified in a debug build, so these must pass the verifier as well as run.
+#[test]
+fn control_flow_may_change_a_shape_that_it_leaves_open() {
+    let text = r#"func.func @main(%go: tensor<i1>, %pair: tensor<2xf32>, %three: tensor<3xf32>, %one: tensor<f32>)
+        -> (tensor<?xf32>, tensor<*xf32>) {
+      %0:2 = "tf.WhileRegion"(%go, %pair) <{shape_invariant}> ({
+        ^bb0(%more: tensor<i1>, %x: tensor<?xf32>):
+        "tf.Yield"(%more) : (tensor<i1>) -> ()
+      }, {
+        ^bb0(%more: tensor<i1>, %x: tensor<?xf32>):
+        %stop = "tf.LogicalNot"(%more) : (tensor<i1>) -> tensor<i1>
+        "tf.Yield"(%stop, %three) : (tensor<i1>, tensor<3xf32>) -> ()
+      }) : (tensor<i1>, tensor<2xf32>) -> (tensor<i1>, tensor<?xf32>)
+      %1 = "tf.IfRegion"(%go) ({ "tf.Yield"(%one) : (tensor<f32>) -> () }, { "tf.Yield"(%pair) : (tensor<2xf32>) -> () })
+        : (tensor<i1>) -> tensor<*xf32>
+      return %0#1, %1 : tensor<?xf32>, tensor<*xf32>
+    }"#;
+    let (pair, three, one) = (Tensor::new(&[2], &[1f32, 2.0]), Tensor::new(&[3], &[3f32; 3]), Tensor::scalar(1f32));
+    for (go, expected) in [(true, [three.clone(), one.clone()]), (false, [pair.clone(), pair.clone()])] {
+        let arguments = [Tensor::from_bools(&[], &[go]), pair.clone(), three.clone(), one.clone()];
+        let split = tandem_ir::Split { host: running::import(text), device: Default::default() };
+        let module = tandem_specialize::lower(&split, &arguments).unwrap().host;
+        assert_eq!(running::run(module, &arguments, |_, operands| operands).unwrap(), expected);
+    }
+}

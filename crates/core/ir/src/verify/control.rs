@@ -35,20 +35,42 @@ impl<'m> Site<'m> {
         Ok(Inferred { constraint: "C3", types })
     }
 
-    pub fn branch(&self) -> Result<Inferred> {
-        let (selector, branches, [on_arguments, on_branches, constraint]) = match self.op.kind {
+    /// In TensorFlow, state that is declared with an open shape may start with one known shape and go on with another.
+    pub fn loop_of_declared_state(&self) -> Result<()> {
+        self.takes(self.op.operands.len(), 2)?;
+        let state = self.module.types(&self.module[self.op.regions[1]].arguments);
+        self.have_types("", "operands", &self.op.operands, &state)?;
+        self.have_types("C3", "results", &self.op.results, &state)?;
+        self.region_has_type("C1", 0, &state, &[Type::tensor(ElementType::Bool, &[])])?;
+        self.region_has_type("C2", 1, &state, &state)
+    }
+
+    /// The selector's type, the number of branches, and the constraints on their arguments, agreement and results.
+    fn branch_form(&self) -> (ElementType, usize, [&'static str; 3]) {
+        match self.op.kind {
             OpKind::If => (ElementType::Bool, 2, ["C1", "C2", "C3"]),
             _ => (ElementType::I32, self.op.regions.len().max(1), ["C2", "C3", "C4"]),
-        };
+        }
+    }
+
+    /// In TensorFlow, branches may differ even in rank if the result leaves that open.
+    pub fn branch_of_declared_results(&self) -> Result<()> {
+        let (selector, branches, [on_arguments, _, constraint]) = self.branch_form();
         self.takes(1, branches)?;
         self.have_types("", "operands", &self.op.operands, &[Type::tensor(selector, &[])])?;
         let declared = self.module.types(&self.op.results);
+        self.op.regions.iter().try_for_each(|&region| {
+            self.have_types(on_arguments, "region arguments", &self.module[region].arguments, &[])?;
+            self.have_types(constraint, "region results", &self.module[region].results, &declared)
+        })
+    }
+
+    pub fn branch(&self) -> Result<Inferred> {
+        self.branch_of_declared_results()?;
+        let (.., [_, on_branches, constraint]) = self.branch_form();
         let mut types = self.region_results(0);
         for &region in &self.op.regions {
-            let region = &self.module[region];
-            self.have_types(on_arguments, "region arguments", &region.arguments, &[])?;
-            self.have_types(constraint, "region results", &region.results, &declared)?;
-            for (ty, &result) in types.iter_mut().zip(&region.results) {
+            for (ty, &result) in types.iter_mut().zip(&self.module[region].results) {
                 let other = self.module.ty(result);
                 let same_rank = ty.dims().zip(other.dims()).is_none_or(|(a, b)| a.len() == b.len());
                 self.require(on_branches, same_rank, "the same type from each branch", &[&*ty, other])?;

@@ -10,8 +10,8 @@ use crate::{
 pub enum Stage {
     /// As it was written.
     Input,
-    /// A pass has rewritten it. It may nest a little deeper, a cluster may take what it reads as operands, and a
-    /// transfer may have lost its tokens.
+    /// A pass has rewritten it. It may nest a little deeper, its control flow may be as loosely typed as TensorFlow's,
+    /// a cluster may take what it reads as operands, and a transfer may have lost its tokens.
     Rewritten,
 }
 
@@ -107,6 +107,8 @@ impl Verifier<'_> {
         let has_token = || op.operands.iter().any(|&operand| self.module.ty(operand).is_token());
         match op.kind {
             _ if self.stage == Stage::Input => verify_op(self.module, id),
+            OpKind::While => site.loop_of_declared_state(),
+            OpKind::If | OpKind::Case => site.branch_of_declared_results(),
             OpKind::Cluster { .. } => site.cluster_with_operands(),
             OpKind::Infeed { .. } | OpKind::ChannelRecv(_) if !has_token() => site.takes(0, 0),
             OpKind::Outfeed { .. } | OpKind::ChannelSend(_) if !has_token() => {

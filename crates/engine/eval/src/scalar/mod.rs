@@ -52,7 +52,9 @@ pub(crate) fn order(element: ElementType, kind: CompareType) -> Order {
         ElementClass::Float => |a, b| a.float().partial_cmp(&b.float()),
         ElementClass::Complex => |a, b| complex::order(a.complex(), b.complex()),
         ElementClass::Signed => |a, b| Some(a.signed().cmp(&b.signed())),
-        _ => |a, b| Some(a.unsigned().cmp(&b.unsigned())),
+        ElementClass::Bool | ElementClass::Unsigned | ElementClass::String => {
+            |a, b| Some(a.unsigned().cmp(&b.unsigned()))
+        }
     }
 }
 

@@ -122,7 +122,8 @@ fn collective_seconds(module: &Module, op: OpId, collective: &Collective, chip: 
         CollectiveKind::Permute => (1.0, whole),
         CollectiveKind::AllReduce => (2.0 * round_hops, 2.0 * round_bytes),
         CollectiveKind::AllToAll { .. } => (round_hops, round_bytes * (members / 4.0).max(1.0)),
-        _ => (round_hops, round_bytes),
+        CollectiveKind::AllGather { .. } | CollectiveKind::ReduceScatter { .. } => (round_hops, round_bytes),
+        CollectiveKind::Broadcast | CollectiveKind::Reduce => (round_hops, round_bytes),
     };
     hops * chip.ici_hop_us * 1e-6 + over_one_link / (chip.ici_gb_per_second * 1e9)
 }

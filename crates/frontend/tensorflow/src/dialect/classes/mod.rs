@@ -58,6 +58,7 @@ impl Class {
 
     /// Of an op of this class with these operands and results. Under soft placement the host takes unknown ops,
     /// since TensorFlow has no XLA kernel for them.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn traits(self, module: &Module, operands: &[ValueId], results: &[ValueId], soft_placement: bool) -> Traits {
         const FALLIBLE: Traits = Traits { can_fail: true, ..Traits::PURE };
         let (mut whole, mut plain, mut strings) = (true, true, false);
@@ -92,7 +93,8 @@ impl Class {
             Self::HostEffect => Traits::UNKNOWN.on(Side::Host),
             Self::Unknown if soft_placement => Traits::UNKNOWN.on(Side::Host),
             Self::Random | Self::Effect | Self::Unknown => Traits::UNKNOWN,
-            _ => Traits::PURE,
+            Self::IntegerElementwise | Self::Integer | Self::Division | Self::Movement | Self::Identity => Traits::PURE,
+            Self::Elementwise | Self::Pure => Traits::PURE,
         };
         if strings { traits.on(Side::Host) } else { traits }
     }
