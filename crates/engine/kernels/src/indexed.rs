@@ -1,8 +1,8 @@
 //! Copies whose places are data: the cores of gather and scatter.
 
+use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::elementwise::{Fold, Function};
 use crate::layout::with_word;
-use crate::pool::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Displacement, Kernel, Layout, Reach};
 
 /// Operands: the source, then the output.
@@ -36,10 +36,14 @@ fn window_nanoseconds(window: &Layout) -> usize {
 
 impl Kernel for Take {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
-        let (operands, length, size) = (Operands(operands), self.window.count(), self.size);
+        let operands = Operands(operands);
+        let length = self.window.count();
+        let size = self.size;
         let each = TASK_NANOSECONDS.div_ceil(window_nanoseconds(&self.window));
-        context.for_each(self.offsets.div_ceil(each), self.nanoseconds(), |task, _| {
-            let (source, offsets, out) = (operands.get::<u8>(0), operands.get::<i64>(1), operands.get::<u8>(2));
+        context.for_each(self.offsets.div_ceil(each), self.nanoseconds(), |task| {
+            let source = operands.get::<u8>(0);
+            let offsets = operands.get::<i64>(1);
+            let out = operands.get::<u8>(2);
             let span = task * each..((task + 1) * each).min(self.offsets);
             // SAFETY: the source is valid for a window at each offset, and tasks write different windows.
             unsafe {
@@ -49,8 +53,9 @@ impl Kernel for Take {
                     }));
                 }
                 for at in span {
-                    let (from, to) =
-                        (source.offset(*offsets.add(at) as isize * size as isize), out.add(at * length * size));
+                    let offset = *offsets.add(at) as isize;
+                    let from = source.offset(offset * size as isize);
+                    let to = out.add(at * length * size);
                     match self.window.is_dense() {
                         true => to.copy_from_nonoverlapping(from, length * size),
                         false => self.window.gather(size, 0, length, from, to),
@@ -86,7 +91,9 @@ pub struct Put {
 
 impl Kernel for Put {
     unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
-        let (length, size, stride) = (self.window.count(), self.size, self.window.inner().stride);
+        let length = self.window.count();
+        let size = self.size;
+        let stride = self.window.inner().stride;
         let dense = self.window.is_dense();
         if let (1, Some(fold)) = (length, self.fold) {
             // SAFETY: each window is one element.
@@ -96,7 +103,8 @@ impl Kernel for Put {
             // SAFETY: there is a window of updates for each offset, and the target is valid for a window at it.
             unsafe {
                 let Ok(offset) = usize::try_from(*operands[0].cast::<i64>().add(at)) else { continue };
-                let (from, to) = (operands[1].add(at * length * size), operands[2].add(offset * size));
+                let from = operands[1].add(at * length * size);
+                let to = operands[2].add(offset * size);
                 match self.combine {
                     None if dense => to.copy_from_nonoverlapping(from, length * size),
                     None => self.window.scatter(size, 0, length, from, to),

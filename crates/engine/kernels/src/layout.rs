@@ -104,7 +104,8 @@ impl Layout {
         if dims.contains(&0) {
             return Some(axes);
         }
-        let (mut rest, mut current) = (self.0.iter().rev(), UNIT);
+        let mut rest = self.0.iter().rev();
+        let mut current = UNIT;
         for axis in axes.iter_mut().rev().filter(|axis| axis.size != 1) {
             if current.size == 1 {
                 current = *rest.next()?;
@@ -128,21 +129,30 @@ impl Layout {
     /// offset, its rows and their length.
     #[inline(always)]
     fn blocks(&self, start: usize, count: usize, mut visit: impl FnMut(usize, isize, usize, usize)) {
-        let (middle, inner) = (self.middle(), self.inner());
-        let (mut row, mut column) = (start / inner.size % middle.size, start % inner.size);
-        let (mut done, mut plane) = (0, self.offset(start - row * inner.size - column));
+        let middle = self.middle();
+        let inner = self.inner();
+        let mut row = start / inner.size % middle.size;
+        let mut column = start % inner.size;
+        // The offset of row 0, column 0.
+        let mut plane = self.offset(start - row * inner.size - column);
+        let mut done = 0;
         while done < count {
             if row == middle.size {
-                (row, plane) = (0, self.offset(start + done));
+                row = 0;
+                plane = self.offset(start + done);
             }
-            let (left, length) = (count - done, (inner.size - column).min(count - done));
+            let left = count - done;
+            let length = left.min(inner.size - column);
             let rows = match middle.size - row {
                 _ if length < inner.size => 1,
                 rest if rest * length <= left => rest,
                 _ => left / length,
             };
-            visit(done, plane + row as isize * middle.stride + column as isize * inner.stride, rows, length);
-            (done, row, column) = (done + rows * length, row + rows, 0);
+            let offset = plane + row as isize * middle.stride + column as isize * inner.stride;
+            visit(done, offset, rows, length);
+            done += rows * length;
+            row += rows;
+            column = 0;
         }
     }
 
@@ -155,6 +165,17 @@ impl Layout {
         });
     }
 
+    /// Fills `offsets` with those of the indices from `start` on.
+    #[inline(never)]
+    pub(crate) fn list_offsets(&self, start: usize, offsets: &mut [isize]) {
+        let stride = self.inner().stride;
+        self.runs(start, offsets.len(), |done, first, length| {
+            for (step, offset) in offsets[done..][..length].iter_mut().enumerate() {
+                *offset = first + step as isize * stride;
+            }
+        });
+    }
+
     /// Copies `count` elements of `size` bytes, from index `start` of this view of `from`, to consecutive places.
     ///
     /// # Safety
@@ -162,7 +183,8 @@ impl Layout {
     pub(crate) unsafe fn gather(&self, size: usize, start: usize, count: usize, from: *const u8, to: *mut u8) {
         let strides = [self.middle().stride, self.inner().stride];
         with_word!(size, Word => self.blocks(start, count, |done, offset, rows, length| {
-            let (from, to) = (from.cast::<Word>().wrapping_offset(offset), to.cast::<Word>().wrapping_add(done));
+            let from = from.cast::<Word>().wrapping_offset(offset);
+            let to = to.cast::<Word>().wrapping_add(done);
             // SAFETY: the block lies among the elements that the caller vouches for.
             unsafe { copy_block(from, strides, to, [length as isize, 1], [rows, length]) }
         }))
@@ -175,7 +197,8 @@ impl Layout {
     pub(crate) unsafe fn scatter(&self, size: usize, start: usize, count: usize, from: *const u8, to: *mut u8) {
         let strides = [self.middle().stride, self.inner().stride];
         with_word!(size, Word => self.blocks(start, count, |done, offset, rows, length| {
-            let (from, to) = (from.cast::<Word>().wrapping_add(done), to.cast::<Word>().wrapping_offset(offset));
+            let from = from.cast::<Word>().wrapping_add(done);
+            let to = to.cast::<Word>().wrapping_offset(offset);
             // SAFETY: the block lies among the elements that the caller vouches for.
             unsafe { copy_block(from, [length as isize, 1], to, strides, [rows, length]) }
         }))
@@ -195,13 +218,16 @@ unsafe fn copy_block<T: Copy>(
     const CHUNK: usize = 8;
     // Very short rows are copied column by column.
     let (outer, inner) = if sizes[1] < CHUNK && sizes[0] > sizes[1] { (1, 0) } else { (0, 1) };
-    let (length, from_step, to_step) = (sizes[inner], from_strides[inner], to_strides[inner]);
+    let length = sizes[inner];
+    let from_step = from_strides[inner];
+    let to_step = to_strides[inner];
     macro_rules! each_row {
         (|$from:ident, $to:ident| $body:expr) => {
             for row in 0..sizes[outer] as isize {
                 // SAFETY: every arm below touches exactly the elements of this row.
                 unsafe {
-                    let ($from, $to) = (from.offset(row * from_strides[outer]), to.offset(row * to_strides[outer]));
+                    let $from = from.offset(row * from_strides[outer]);
+                    let $to = to.offset(row * to_strides[outer]);
                     $body
                 }
             }

@@ -4,6 +4,7 @@
 //! it divides its work depends on those sizes alone, so its results do not depend on the number of threads.
 #![allow(unsafe_code)]
 
+mod context;
 pub mod elementwise;
 mod indexed;
 mod isa;
@@ -13,12 +14,13 @@ mod pool;
 pub mod product;
 mod reach;
 mod scan;
+mod scratch;
 mod sort;
 
+pub use context::Context;
 pub use indexed::{CopyBytes, Put, Take};
 pub use isa::Isa;
 pub use layout::{Axis, Layout};
-pub use pool::Context;
 pub use reach::{Displacement, Reach};
 pub use scan::Scan;
 pub use sort::ArgSort;

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use crate::pool::{Operands, Scratch, TASK_NANOSECONDS};
+use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Kernel, Reach};
 
 /// A stable sort by unsigned keys, the first deciding. Operands: each key as `[rows, length]`, then the output, which
@@ -50,10 +50,11 @@ impl ArgSort {
     }
 
     /// # Safety
-    /// As for [`Kernel::run`].
-    unsafe fn row(&self, row: usize, operands: &Operands, scratch: &mut Scratch) {
-        let (start, length) = (row * self.length, self.length);
-        // SAFETY: every key holds this row, the output has `keep` places for it, and the scratch 16 bytes an element.
+    /// As for [`Kernel::run`], and `scratch` is two words for each element of a row, which no other task has.
+    unsafe fn row(&self, row: usize, operands: &Operands, scratch: *mut u64) {
+        let length = self.length;
+        let start = row * length;
+        // SAFETY: every key holds this row, and the output has `keep` places for it.
         unsafe {
             let key = |which: usize, at: u64| match self.key_sizes[which] {
                 4 => u64::from(*operands.get::<u32>(which).add(start + at as usize)),
@@ -61,9 +62,11 @@ impl ArgSort {
             };
             let out = operands.get::<u64>(self.key_sizes.len()).add(row * self.keep);
             let out = slice::from_raw_parts_mut(out, self.keep);
-            let words = slice::from_raw_parts_mut(scratch.reserve(16 * length).cast::<u64>(), 2 * length);
+            let words = slice::from_raw_parts_mut(scratch, 2 * length);
             if self.key_sizes == [4] {
-                let ((entries, spare), keys) = (words.split_at_mut(length), operands.get::<u32>(0).add(start));
+                // An entry is a key above its position, so equal keys keep their order.
+                let (entries, spare) = words.split_at_mut(length);
+                let keys = operands.get::<u32>(0).add(start);
                 (0..length).for_each(|at| entries[at] = u64::from(*keys.add(at)) << 32 | at as u64);
                 match length >= RADIX_LENGTH && self.keep > length / 2 {
                     true => radix_sort(entries, spare),
@@ -85,11 +88,13 @@ impl ArgSort {
 
 impl Kernel for ArgSort {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
-        let (operands, each) = (Operands(operands), TASK_NANOSECONDS.div_ceil(self.row_nanoseconds()));
-        context.for_each(self.rows.div_ceil(each), self.nanoseconds(), |task, scratch| {
+        let operands = Operands(operands);
+        let each = TASK_NANOSECONDS.div_ceil(self.row_nanoseconds());
+        let scratch_bytes = 2 * self.length * size_of::<u64>();
+        context.for_each_with_scratch(self.rows.div_ceil(each), self.nanoseconds(), scratch_bytes, |task, scratch| {
             for row in task * each..((task + 1) * each).min(self.rows) {
                 // SAFETY: each task has rows of its own.
-                unsafe { self.row(row, &operands, scratch) }
+                unsafe { self.row(row, &operands, scratch.cast()) }
             }
         });
     }

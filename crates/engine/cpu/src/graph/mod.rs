@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use tandem_ir::{ElementType, OpId, Shape, Tensor};
 use tandem_kernels::elementwise::Primitive;
 use tandem_kernels::map::Reducer;
-use tandem_kernels::product::{Left, Matrices, Pack};
+use tandem_kernels::product::{Matrices, Pack, Sides};
 use tandem_kernels::{Isa, Layout};
 pub use views::Strided;
 
@@ -68,7 +68,7 @@ pub enum Special {
         rows: usize,
     },
     Pack(Pack),
-    MatMul(Left, [usize; 4]),
+    MatMul(Sides, [usize; 4]),
     MatVec(Matrices),
 }
 

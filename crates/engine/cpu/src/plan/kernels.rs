@@ -159,7 +159,7 @@ impl Planner {
                 Box::new(ArgSort { key_sizes, rows, length: count(0) / rows, keep: ty.count / rows })
             }
             Special::Pack(pack) => Box::new(pack),
-            Special::MatMul(left, dims) => Box::new(MatMul::new(left, dims, size, isa)),
+            Special::MatMul(sides, dims) => Box::new(MatMul::new(sides, dims, size, isa)),
             Special::MatVec(matrices) => Box::new(MatVec::new(&matrices, size, isa)),
         };
         let read = &arguments[..arguments.len() - usize::from(self.graph.overwritten(id).is_some())];

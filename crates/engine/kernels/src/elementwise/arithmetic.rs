@@ -18,13 +18,15 @@ macro_rules! extremes {
         impl Extremes for $T {
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
-                let (x, y) = (if self > other { self } else { other }, if other > self { other } else { self });
+                let x = if self > other { self } else { other };
+                let y = if other > self { other } else { self };
                 if self.is_nan() | other.is_nan() { Self::NAN } else { Self::from_bits(x.to_bits() & y.to_bits()) }
             }
 
             #[inline(always)]
             fn lesser(self, other: Self) -> Self {
-                let (x, y) = (if self < other { self } else { other }, if other < self { other } else { self });
+                let x = if self < other { self } else { other };
+                let y = if other < self { other } else { self };
                 if self.is_nan() | other.is_nan() { Self::NAN } else { Self::from_bits(x.to_bits() | y.to_bits()) }
             }
         }

@@ -17,7 +17,8 @@ fn nearest_bf16(x: f32) -> u32 {
 
 #[inline(always)]
 fn widen_f16(bits: u16) -> f32 {
-    let (sign, shifted) = (u32::from(bits & 0x8000) << 16, u32::from(bits & 0x7fff) << 13);
+    let sign = u32::from(bits & 0x8000) << 16;
+    let shifted = u32::from(bits & 0x7fff) << 13;
     let magnitude = match shifted {
         0x0f80_0000.. => shifted | 0x7f80_0000,
         0x0080_0000.. => shifted + (112 << 23),

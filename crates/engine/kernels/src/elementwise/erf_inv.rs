@@ -60,12 +60,15 @@ unsafe fn in_passes<Centre: Lane, const FMA: bool>(
     repeats: usize,
 ) {
     let mut room = std::mem::MaybeUninit::<[[f32; BLOCK]; 2]>::uninit();
-    let (repeats, spreads) = (repeats & 1, room.as_mut_ptr().cast::<f32>());
+    let repeats = repeats & 1;
+    let spreads = room.as_mut_ptr().cast::<f32>();
     for start in (0..count).step_by(BLOCK) {
-        let (length, step) = (BLOCK.min(count - start), 1 - repeats);
+        let length = BLOCK.min(count - start);
+        let step = 1 - repeats;
         // SAFETY: each pass fills the first `length` of a block before the next reads them.
         unsafe {
-            let (x, results) = (x.cast::<f32>().add(start * step), spreads.add(BLOCK));
+            let x = x.cast::<f32>().add(start * step);
+            let results = spreads.add(BLOCK);
             lane!(in_chunks::<Op, FMA>(length, spreads.cast(), x.cast(), b, c, repeats), false, |x: f32| -> f32 {
                 spread::<FMA>(x)
             });

@@ -53,25 +53,33 @@ unsafe fn total<L: Closed, const FMA: bool>(rows: usize, length: usize, out: *mu
     for row in 0..rows {
         // SAFETY: every read ends at or before `length`.
         unsafe {
-            let (out, row) = (out.cast::<L::A>().add(row), input.cast::<L::A>().add(row * length));
+            let out = out.cast::<L::A>().add(row);
+            let row = input.cast::<L::A>().add(row * length);
             let eight = |at: usize| row.add(at).cast::<[L::A; 8]>().read();
-            let (mut sum, mut at) = (*out, 0);
+            let mut sum = *out;
+            let mut at = 0;
             if length >= SEQUENTIAL_FOLD {
-                let (mut a, mut b) = (eight(0), eight(8));
+                let mut a = eight(0);
+                let mut b = eight(8);
                 at = 16;
                 if length >= 32 {
-                    let (mut c, mut d) = (eight(16), eight(24));
+                    let mut c = eight(16);
+                    let mut d = eight(24);
                     at = 32;
                     while at + 32 <= length {
-                        (a, b) = (merge::<L, 8>(a, eight(at)), merge::<L, 8>(b, eight(at + 8)));
-                        (c, d) = (merge::<L, 8>(c, eight(at + 16)), merge::<L, 8>(d, eight(at + 24)));
+                        a = merge::<L, 8>(a, eight(at));
+                        b = merge::<L, 8>(b, eight(at + 8));
+                        c = merge::<L, 8>(c, eight(at + 16));
+                        d = merge::<L, 8>(d, eight(at + 24));
                         at += 32;
                     }
-                    (a, b) = (merge::<L, 8>(a, c), merge::<L, 8>(b, d));
+                    a = merge::<L, 8>(a, c);
+                    b = merge::<L, 8>(b, d);
                 }
                 a = merge::<L, 8>(a, b);
                 while at + 8 <= length {
-                    (a, at) = (merge::<L, 8>(a, eight(at)), at + 8);
+                    a = merge::<L, 8>(a, eight(at));
+                    at += 8;
                 }
                 // Going through memory keeps the loops above in whole vectors.
                 let a = black_box(a);
@@ -79,7 +87,8 @@ unsafe fn total<L: Closed, const FMA: bool>(rows: usize, length: usize, out: *mu
                 sum = combine(sum, combine(combine(four[0], four[2]), combine(four[1], four[3])));
             }
             while at < length {
-                (sum, at) = (combine(sum, *row.add(at)), at + 1);
+                sum = combine(sum, *row.add(at));
+                at += 1;
                 black_box(());
             }
             out.write(sum);
@@ -93,7 +102,8 @@ unsafe extern "C" fn running<L: Closed>(rows: usize, length: usize, out: *mut u8
     for start in (0..rows).map(|row| row * length) {
         // SAFETY: the indices are those of one row.
         unsafe {
-            let (out, row) = (out.cast::<L::A>().add(start), input.cast::<L::A>().add(start));
+            let out = out.cast::<L::A>().add(start);
+            let row = input.cast::<L::A>().add(start);
             let mut sum = *row;
             out.write(sum);
             for at in 1..length {
@@ -108,7 +118,9 @@ unsafe extern "C" fn running<L: Closed>(rows: usize, length: usize, out: *mut u8
 /// `input` holds the rows, and `out` one more.
 #[inline(always)]
 unsafe fn columns<L: Closed, const FMA: bool>(rows: usize, length: usize, out: *mut u8, input: *const u8) {
-    let (out, input, mut at) = (out.cast::<L::A>(), input.cast::<L::A>(), 0);
+    let out = out.cast::<L::A>();
+    let input = input.cast::<L::A>();
+    let mut at = 0;
     macro_rules! strips {
         ($($width:literal)*) => {$(
             while length - at >= $width {

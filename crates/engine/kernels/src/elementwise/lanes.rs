@@ -78,7 +78,10 @@ pub(super) unsafe fn in_chunks<L: Lane, const FMA: bool>(
     c: *const u8,
     repeats: usize,
 ) {
-    let (mut out, mut a, mut b, mut c) = (out.cast::<L::Out>(), a.cast::<L::A>(), b.cast::<L::B>(), c.cast::<L::C>());
+    let mut out = out.cast::<L::Out>();
+    let mut a = a.cast::<L::A>();
+    let mut b = b.cast::<L::B>();
+    let mut c = c.cast::<L::C>();
     if count == 0 {
         return;
     }
@@ -99,7 +102,10 @@ pub(super) unsafe fn in_chunks<L: Lane, const FMA: bool>(
                         at += 1;
                     }
                     out.cast::<[MaybeUninit<L::Out>; $length]>().write(results);
-                    (out, a, b, c) = (out.add($length), a.add(steps.0), b.add(steps.1), c.add(steps.2));
+                    out = out.add($length);
+                    a = a.add(steps.0);
+                    b = b.add(steps.1);
+                    c = c.add(steps.2);
                     count -= $length;
                     $between;
                 }
@@ -126,7 +132,8 @@ pub(super) unsafe extern "C" fn one_by_one<L: Lane>(
         let index = |bit: usize| if repeats & bit == 0 { at } else { 0 };
         // SAFETY: the index is below the count.
         unsafe {
-            let (a, b) = (*a.cast::<L::A>().add(index(1)), *b.cast::<L::B>().add(index(2)));
+            let a = *a.cast::<L::A>().add(index(1));
+            let b = *b.cast::<L::B>().add(index(2));
             out.cast::<L::Out>().add(at).write(L::apply::<false>(a, b, *c.cast::<L::C>().add(index(4))));
         }
         black_box(());

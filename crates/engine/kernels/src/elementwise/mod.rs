@@ -104,7 +104,8 @@ impl Primitive {
 
     /// The result's bits for one element of each operand.
     pub fn of_scalars(self, input: ElementType, output: ElementType, operands: &[u128], isa: Isa) -> Option<u128> {
-        let (function, mut result) = (self.function(input, output, isa)?, 0u128);
+        let function = self.function(input, output, isa)?;
+        let mut result = 0u128;
         let [a, b, c] = [0, 1, 2].map(|at| operands.get(at).copied().unwrap_or(0));
         // SAFETY: a `u128` has the size and alignment for any one element.
         unsafe {

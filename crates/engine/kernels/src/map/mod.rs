@@ -2,15 +2,15 @@
 
 mod fused;
 mod plan;
-mod registers;
 mod run;
+mod steps;
 
 use smallvec::SmallVec;
 use tandem_tensor::ElementType;
 
 use crate::elementwise::Primitive;
 use crate::{Layout, Reach};
-pub use plan::Map;
+pub use steps::Map;
 
 /// Terms to work out at each of `count` indices, and what becomes of them. Operands are numbered by their user.
 #[derive(Clone, Debug, Default)]

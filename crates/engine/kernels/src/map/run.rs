@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use super::plan::{Access, Home, Map, Step, Total};
+use super::steps::{Access, Home, Map, Step, Total};
+use crate::context::Operands;
 use crate::elementwise::REPEAT;
 use crate::layout::with_word;
-use crate::pool::{Operands, Scratch};
 use crate::{Context, Kernel, Reach};
 
 impl Kernel for Map {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
         // SAFETY: tasks cover different indices and different results of the reduction.
-        context.for_each(self.tasks, self.nanoseconds, |task, scratch| unsafe { self.task(task, &operands, scratch) });
+        let task = |task, scratch| unsafe { self.task(task, &operands, scratch) };
+        context.for_each_with_scratch(self.tasks, self.nanoseconds, self.scratch_bytes, task);
     }
 
     fn reach(&self) -> Vec<Reach> {
@@ -60,7 +61,7 @@ impl Map {
         }
     }
 
-    /// The indices of a task, and the first result of the reduction that they go to.
+    /// The indices of a task, and the results of the reduction that they go to.
     #[inline(always)]
     fn span(&self, task: usize) -> (Range<usize>, Range<usize>) {
         let whole = task * self.task_length..((task + 1) * self.task_length).min(self.count);
@@ -69,16 +70,20 @@ impl Map {
             let results = whole.start / reducer.length..whole.end / reducer.length;
             return (whole, results);
         }
-        let (outer, part) = (task / reducer.parts(), task % reducer.parts());
-        let bound = |part: usize| (outer * reducer.length + (part * reducer.chunk).min(reducer.length)) * reducer.inner;
-        (bound(part)..bound(part + 1), task * reducer.inner..(task + 1) * reducer.inner)
+        let outer = task / reducer.parts();
+        let part = task % reducer.parts();
+        let first_index = |part: usize| {
+            let along = (part * reducer.chunk).min(reducer.length);
+            (outer * reducer.length + along) * reducer.inner
+        };
+        let results = task * reducer.inner..(task + 1) * reducer.inner;
+        (first_index(part)..first_index(part + 1), results)
     }
 
     /// # Safety
-    /// As for [`Kernel::run`].
+    /// As for [`Kernel::run`], and `memory` is `scratch_bytes` that no other task has.
     #[inline]
-    unsafe fn task(&self, task: usize, operands: &Operands, scratch: &mut Scratch) {
-        let memory = scratch.reserve(self.scratch_bytes);
+    unsafe fn task(&self, task: usize, operands: &Operands, memory: *mut u8) {
         let (span, results) = self.span(task);
         // SAFETY: the plan gave each register a place in the table and room for a tile, and set it before its use.
         unsafe {
@@ -98,12 +103,14 @@ impl Map {
                 fill(totals, total.reducer.start.to_le_bytes().as_ptr(), total.size, results.len());
             }
 
-            let (mut start, mut plane_end) = (span.start, self.plane);
+            let mut start = span.start;
+            let mut plane_end = self.plane;
             if start >= plane_end {
                 plane_end = (start + 1).next_multiple_of(self.plane);
             }
             while start < span.end {
-                let (rows, length) = self.rows(start, self.tile.min(span.end.min(plane_end) - start));
+                let left = span.end.min(plane_end) - start;
+                let (rows, length) = self.rows(start, self.tile.min(left));
                 let count = rows * length;
                 for access in &self.windows {
                     table.add(access.register).write(access.at(start, operands));
@@ -164,15 +171,20 @@ impl Total {
     /// # Safety
     /// The tile holds `count` elements, and `totals` the task's results.
     unsafe fn add(&self, mut tile: *const u8, mut at: usize, count: usize, totals: *mut u8) {
-        let (inner, end) = (self.reducer.inner, at + count);
+        let inner = self.reducer.inner;
+        let end = at + count;
+        // A segment is the elements that go to one row of `inner` results.
         let segment = self.reducer.chunk * inner;
-        let (mut index, mut within) = if at == 0 { (0, 0) } else { (at / segment, at % segment) };
+        // Most tasks are one tile, and need no division.
+        let mut index = if at == 0 { 0 } else { at / segment };
+        let mut within = at - index * segment;
         let mut column = if inner == 1 { 0 } else { within % inner };
         while at < end {
             // SAFETY: each pass takes no more than is left of the tile, and of a segment's row.
             unsafe {
                 let out = totals.add((index * inner + column) * self.size);
-                let mut length = (if inner == 1 { segment - within } else { inner - column }).min(end - at);
+                let left_of_row = if inner == 1 { segment - within } else { inner - column };
+                let mut length = left_of_row.min(end - at);
                 if inner > 1 && length == inner {
                     let rows = (segment - within).min(end - at) / inner;
                     (self.fold.columns)(rows, inner, out, tile);
@@ -183,14 +195,18 @@ impl Total {
                 } else if length == segment && end - at >= 2 * segment {
                     let rows = (end - at) / segment;
                     (self.fold.total)(rows, segment, out, tile);
-                    (length, index) = (rows * segment, index + rows - 1);
+                    length = rows * segment;
+                    index += rows - 1;
                 } else {
                     (self.fold.total)(1, length, out, tile);
                 }
-                (tile, at, within) = (tile.add(length * self.size), at + length, within + length);
+                tile = tile.add(length * self.size);
+                at += length;
+                within += length;
             }
             if within >= segment {
-                (index, within) = (index + 1, 0);
+                index += 1;
+                within = 0;
             }
         }
     }

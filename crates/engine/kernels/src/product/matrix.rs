@@ -1,12 +1,21 @@
-//! Matrix times matrix, in blocks of six rows by two vectors that stay in registers.
+//! Matrix times matrix. A task makes a block of the output, tile by tile, from one stretch of the depth at a time.
 
+use std::array::from_fn;
+use std::ops::Range;
+
+use super::Matrices;
+use super::tile::{self, PANEL_ROWS};
 use super::vector::{TaskFunction, Vector, VectorTask, task_function};
-use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Isa, Kernel, Layout, Reach};
 
-pub const PANEL_ROWS: usize = 6;
 /// So much of the depth at a time keeps a right panel in the first-level cache.
 const DEPTH_BLOCK: usize = 320;
+/// The most panels down a task's block, and across it.
+const TALLEST: usize = 16;
+const WIDEST: usize = 32;
+/// The most columns of a right panel.
+const MOST_COLUMNS: usize = 32;
 
 /// The width that the right operand is packed with.
 pub fn panel_columns(size: usize, isa: Isa) -> usize {
@@ -22,11 +31,28 @@ pub enum Left {
         batch: Layout,
         stride: isize,
     },
+    /// In place with any strides, such as those of a convolution's windows, which overlap.
+    Strided(Matrices),
 }
 
-/// Operands: the left matrices, the packed right ones, and the output as `[batch, rows, columns]`.
+/// How the right operand lies.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Right {
+    Packed,
+    /// In place with any strides. Each task packs the piece of a panel that it is about to read.
+    Strided(Matrices),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sides {
+    pub left: Left,
+    pub right: Right,
+}
+
+/// Operands: the left matrices, the right ones, and the output as `[batch, rows, columns]`.
 pub struct MatMul {
     left: Left,
+    right: Right,
     batch: usize,
     rows: usize,
     columns: usize,
@@ -34,50 +60,147 @@ pub struct MatMul {
     /// The bytes of an element, and the columns of a right panel.
     size: usize,
     width: usize,
-    /// The rows and columns of a task.
-    block: [usize; 2],
+    /// The size of a task's block, in whole panels' worth of rows and columns.
+    block_rows: usize,
+    block_columns: usize,
+    /// The length of a stretch, at most `DEPTH_BLOCK`.
+    block_depth: usize,
     nanoseconds: usize,
     function: TaskFunction<Self>,
 }
 
+/// Where a task finds the elements of strided operands. Its scratch holds this, and then a stretch of a right panel.
+#[repr(C, align(64))]
+struct Offsets {
+    rows: [isize; TALLEST * PANEL_ROWS],
+    left_depth: [isize; DEPTH_BLOCK],
+    right_depth: [isize; DEPTH_BLOCK],
+}
+
+/// The part of the output that a task makes.
+struct Block {
+    batch: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+}
+
 impl MatMul {
     /// For floats of `size` bytes. No dimension is 0.
-    pub fn new(left: Left, [batch, rows, columns, depth]: [usize; 4], size: usize, isa: Isa) -> Self {
+    pub fn new(Sides { left, right }: Sides, [batch, rows, columns, depth]: [usize; 4], size: usize, isa: Isa) -> Self {
+        // `reach` answers for the indices that the layouts have, and the tasks go by the dimensions.
+        let counts = |matrices: &Matrices| [&matrices.batch, &matrices.lines, &matrices.depth].map(Layout::count);
+        match &left {
+            Left::Packed => {}
+            Left::Rows { batch: layout, .. } => assert_eq!(layout.count(), batch, "the left operand's batch"),
+            Left::Strided(matrices) => assert_eq!(counts(matrices), [batch, rows, depth], "the left operand"),
+        }
+        if let Right::Strided(matrices) = &right {
+            assert_eq!(counts(matrices), [batch, columns, depth], "the right operand");
+        }
+
         let width = panel_columns(size, isa);
-        let panels = [rows.div_ceil(PANEL_ROWS), columns.div_ceil(width)];
+        let panels_down = rows.div_ceil(PANEL_ROWS);
+        let panels_across = columns.div_ceil(width);
         let tile_nanoseconds = 2 * depth + 10;
-        let nanoseconds = batch * panels[0] * panels[1] * tile_nanoseconds;
-        // Tasks are cut along the rows first, so that each thread keeps to the same rows in every kernel.
-        let tiles = (nanoseconds / 48).max(TASK_NANOSECONDS).div_ceil(tile_nanoseconds);
-        let tall = tiles.div_ceil(panels[1].min(16)).clamp(2, 16).min(panels[0]);
-        let wide = tiles.div_ceil(tall).min(32);
-        let wide = panels[1].div_ceil(panels[1].div_ceil(wide));
-        let (block, function) = ([tall * PANEL_ROWS, wide * width], task_function(size, isa));
-        Self { left, batch, rows, columns, depth, size, width, block, nanoseconds, function }
+        let nanoseconds = batch * panels_down * panels_across * tile_nanoseconds;
+        let task_nanoseconds = (nanoseconds / 48).max(TASK_NANOSECONDS);
+        let tiles = task_nanoseconds.div_ceil(tile_nanoseconds);
+        let tall = match right {
+            // Tasks are cut along the rows first, so that each thread keeps to the same rows in every kernel.
+            Right::Packed => tiles.div_ceil(panels_across.min(16)).clamp(2, TALLEST),
+            // Each block down packs the same pieces again.
+            Right::Strided(_) => TALLEST,
+        };
+        let tall = tall.min(panels_down);
+        let blocks_across = panels_across.div_ceil(tiles.div_ceil(tall).min(WIDEST));
+        let wide = panels_across.div_ceil(blocks_across);
+        let stretches = depth.div_ceil(DEPTH_BLOCK);
+        Self {
+            left,
+            right,
+            batch,
+            rows,
+            columns,
+            depth,
+            size,
+            width,
+            block_rows: tall * PANEL_ROWS,
+            block_columns: wide * width,
+            block_depth: depth.div_ceil(stretches),
+            nanoseconds,
+            function: task_function(size, isa),
+        }
     }
 
-    fn blocks(&self) -> [usize; 2] {
-        [self.rows.div_ceil(self.block[0]), self.columns.div_ceil(self.block[1])]
+    fn scratch_bytes(&self) -> usize {
+        match (&self.left, &self.right) {
+            (_, Right::Strided(_)) => size_of::<Offsets>() + self.block_depth * self.width * self.size,
+            (Left::Strided(_), Right::Packed) => size_of::<Offsets>(),
+            (Left::Packed | Left::Rows { .. }, Right::Packed) => 0,
+        }
+    }
+
+    fn blocks_down(&self) -> usize {
+        self.rows.div_ceil(self.block_rows)
+    }
+
+    fn blocks_across(&self) -> usize {
+        self.columns.div_ceil(self.block_columns)
+    }
+
+    /// Tasks go across, then down, then through the batch.
+    #[inline(always)]
+    fn block(&self, task: usize) -> Block {
+        let band = task / self.blocks_across();
+        let first_row = band % self.blocks_down() * self.block_rows;
+        let first_column = task % self.blocks_across() * self.block_columns;
+        Block {
+            batch: band / self.blocks_down(),
+            rows: first_row..self.rows.min(first_row + self.block_rows),
+            columns: first_column..self.columns.min(first_column + self.block_columns),
+        }
+    }
+
+    /// The offsets of one member of the batch in the two operands.
+    #[inline(always)]
+    fn starts(&self, batch: usize) -> [isize; 2] {
+        let packed = |lines: usize, width: usize| (batch * lines.next_multiple_of(width) * self.depth) as isize;
+        let left = match &self.left {
+            Left::Packed => packed(self.rows, PANEL_ROWS),
+            Left::Rows { batch: layout, .. } => layout.offset(batch),
+            Left::Strided(matrices) => matrices.batch.offset(batch),
+        };
+        let right = match &self.right {
+            Right::Packed => packed(self.columns, self.width),
+            Right::Strided(matrices) => matrices.batch.offset(batch),
+        };
+        [left, right]
     }
 }
 
 impl Kernel for MatMul {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
-        let (operands, [down, across]) = (Operands(operands), self.blocks());
+        let operands = Operands(operands);
+        let tasks = self.batch * self.blocks_down() * self.blocks_across();
         // SAFETY: each task writes a block of its own.
-        let task = |task, _: &mut _| unsafe { (self.function)(self, task, &operands) };
-        context.for_each(self.batch * down * across, self.nanoseconds, task);
+        let task = |task, scratch| unsafe { (self.function)(self, task, &operands, scratch) };
+        context.for_each_with_scratch(tasks, self.nanoseconds, self.scratch_bytes(), task);
     }
 
     fn reach(&self) -> Vec<Reach> {
         let &Self { batch, rows, columns, depth, size, width, .. } = self;
+        let strided = |operand, of: &Matrices| Reach::strided(operand, size, &[&of.batch, &of.lines, &of.depth]);
         let left = match &self.left {
             Left::Packed => Reach::dense(0, size, &[batch, rows.next_multiple_of(PANEL_ROWS), depth]),
             Left::Rows { batch, stride } => {
                 Reach::strided(0, size, &[batch, &Layout::strided(rows, *stride), &Layout::dense(depth)])
             }
+            Left::Strided(matrices) => strided(0, matrices),
         };
-        let right = Reach::dense(1, size, &[batch, columns.next_multiple_of(width), depth]);
+        let right = match &self.right {
+            Right::Packed => Reach::dense(1, size, &[batch, columns.next_multiple_of(width), depth]),
+            Right::Strided(matrices) => strided(1, matrices),
+        };
         vec![left, right, Reach::dense(2, size, &[batch, rows, columns]).written()]
     }
 
@@ -86,89 +209,99 @@ impl Kernel for MatMul {
     }
 }
 
-type Sums<V> = [[V; 2]; PANEL_ROWS];
-
-/// # Safety
-/// Each row holds `depth` elements `STEP` apart, and `right` two vectors for each.
-#[inline(always)]
-unsafe fn tile<V: Vector, const STEP: usize>(
-    rows: [*const V::Element; PANEL_ROWS],
-    right: *const V::Element,
-    depth: usize,
-) -> Sums<V> {
-    // SAFETY: `k` stays below the depth.
-    unsafe {
-        let mut sums = [[V::zero(); 2]; PANEL_ROWS];
-        for k in 0..depth {
-            let (low, high) = (V::load(right.add(2 * k * V::LANES)), V::load(right.add((2 * k + 1) * V::LANES)));
-            for row in 0..PANEL_ROWS {
-                let a = V::splat(*rows[row].add(k * STEP));
-                sums[row] = [sums[row][0].plus_product(a, low), sums[row][1].plus_product(a, high)];
-            }
-        }
-        sums
-    }
-}
-
-/// Writes the top left of a tile to `out`, or adds it to what is there.
+/// Copies some columns of a matrix, at each offset along its depth, to the start of a line of `width` elements.
 ///
 /// # Safety
-/// `out` is valid for that many rows, `stride` apart, and columns.
-#[inline(always)]
-unsafe fn write<V: Vector>(sums: Sums<V>, out: *mut V::Element, stride: usize, [rows, columns]: [usize; 2], add: bool) {
-    // SAFETY: only those elements are touched.
-    unsafe {
-        if rows == PANEL_ROWS && columns == 2 * V::LANES {
-            for (row, [low, high]) in sums.into_iter().enumerate() {
-                let (left, right) = (out.add(row * stride), out.add(row * stride + V::LANES));
-                (if add { low.plus(V::load(left)) } else { low }).store(left);
-                (if add { high.plus(V::load(right)) } else { high }).store(right);
-            }
-            return;
-        }
-        let spilled = std::hint::black_box(sums);
-        for (row, sums) in spilled.iter().enumerate().take(rows) {
-            let (from, to) = (sums.as_ptr().cast::<V::Element>(), out.add(row * stride));
-            if add {
-                (0..columns).for_each(|at| to.add(at).write(*from.add(at) + *to.add(at)));
-            } else {
-                to.copy_from_nonoverlapping(from, columns);
-            }
+/// The matrix has those elements, and `panel` has room for those lines.
+#[inline(never)]
+unsafe fn pack_stretch<T: Copy>(
+    matrix: *const T,
+    lines: &Layout,
+    columns: Range<usize>,
+    depth: &[isize],
+    panel: *mut T,
+    width: usize,
+) {
+    let mut offsets = [0; MOST_COLUMNS];
+    let offsets = &mut offsets[..columns.len()];
+    lines.list_offsets(columns.start, offsets);
+    for (k, &along) in depth.iter().enumerate() {
+        for (column, &across) in offsets.iter().enumerate() {
+            // SAFETY: as the caller vouches.
+            unsafe { panel.add(k * width + column).write(*matrix.offset(along + across)) };
         }
     }
 }
 
 impl VectorTask for MatMul {
     #[inline(always)]
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands) {
-        let (&Self { rows, columns, depth, block, .. }, [down, across], width) = (self, self.blocks(), 2 * V::LANES);
-        let (batch, top, first) = (task / (down * across), task / across % down * block[0], task % across * block[1]);
-        let step = depth.div_ceil(depth.div_ceil(DEPTH_BLOCK));
-        // SAFETY: packed operands are padded to whole panels, and rows in place are cut off at the last.
+    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, scratch: *mut u8) {
+        let &Self { rows, columns, depth, .. } = self;
+        let width = 2 * V::LANES;
+        let block = self.block(task);
+        let [left_start, right_start] = self.starts(block.batch);
+        let offsets = scratch.cast::<Offsets>();
+        let own_panel = scratch.wrapping_add(size_of::<Offsets>()).cast::<V::Element>();
+        // SAFETY: packed operands are padded to whole panels. Of an operand in place, only rows and columns that exist
+        // are read: a tile that hangs over the last row repeats it. `offsets` and `own_panel` are touched only for a
+        // strided side, for which `scratch_bytes` has room.
         unsafe {
-            let left = operands.get::<V::Element>(0).cast_const().offset(match &self.left {
-                Left::Packed => (batch * rows.next_multiple_of(PANEL_ROWS) * depth) as isize,
-                Left::Rows { batch: layout, .. } => layout.offset(batch),
-            });
-            let right = operands.get::<V::Element>(1).add(batch * columns.next_multiple_of(width) * depth);
-            let out = operands.get::<V::Element>(2).add(batch * rows * columns);
-            for k in (0..depth).step_by(step) {
-                let length = step.min(depth - k);
-                for column in (first..(first + block[1]).min(columns)).step_by(width) {
-                    let right = right.add(column * depth + k * width);
-                    for row in (top..(top + block[0]).min(rows)).step_by(PANEL_ROWS) {
+            let left = operands.get::<V::Element>(0).cast_const().offset(left_start);
+            let right = operands.get::<V::Element>(1).cast_const().offset(right_start);
+            let out = operands.get::<V::Element>(2).add(block.batch * rows * columns);
+            if let Left::Strided(matrices) = &self.left {
+                matrices.lines.list_offsets(block.rows.start, &mut (&mut (*offsets).rows)[..block.rows.len()]);
+            }
+            if let Right::Strided(_) = &self.right {
+                // Sums of unused columns are dropped, but stale bits there could be subnormals, which are slow.
+                own_panel.write_bytes(0, self.block_depth * width);
+            }
+            for k in (0..depth).step_by(self.block_depth) {
+                let length = self.block_depth.min(depth - k);
+                if let Left::Strided(matrices) = &self.left {
+                    matrices.depth.list_offsets(k, &mut (&mut (*offsets).left_depth)[..length]);
+                }
+                if let Right::Strided(matrices) = &self.right {
+                    matrices.depth.list_offsets(k, &mut (&mut (*offsets).right_depth)[..length]);
+                }
+                for column in block.columns.clone().step_by(width) {
+                    let tile_columns = width.min(columns - column);
+                    let panel = match &self.right {
+                        Right::Packed => right.add(column * depth + k * width),
+                        Right::Strided(matrices) => {
+                            let along = &(&(*offsets).right_depth)[..length];
+                            pack_stretch(
+                                right,
+                                &matrices.lines,
+                                column..column + tile_columns,
+                                along,
+                                own_panel,
+                                width,
+                            );
+                            own_panel
+                        }
+                    };
+                    for row in block.rows.clone().step_by(PANEL_ROWS) {
+                        let existing = |at: usize| (row + at).min(rows - 1);
                         let sums = match self.left {
                             Left::Packed => {
-                                let panel = left.add(row * depth + k * PANEL_ROWS);
-                                tile::<V, PANEL_ROWS>(std::array::from_fn(|at| panel.add(at)), right, length)
+                                let first = left.add(row * depth + k * PANEL_ROWS);
+                                let offset = |step| (step * PANEL_ROWS) as isize;
+                                tile::multiply::<V>(from_fn(|at| first.add(at)), offset, panel, length)
                             }
                             Left::Rows { stride, .. } => {
-                                let start = |at: usize| left.offset((row + at).min(rows - 1) as isize * stride).add(k);
-                                tile::<V, 1>(std::array::from_fn(start), right, length)
+                                let start = |at| left.offset(existing(at) as isize * stride).add(k);
+                                tile::multiply::<V>(from_fn(start), |step| step as isize, panel, length)
+                            }
+                            Left::Strided(_) => {
+                                let offsets = &*offsets;
+                                let start = |at| left.offset(offsets.rows[existing(at) - block.rows.start]);
+                                let along = &offsets.left_depth[..length];
+                                tile::multiply::<V>(from_fn(start), |step| along[step], panel, length)
                             }
                         };
-                        let extent = [PANEL_ROWS.min(rows - row), width.min(columns - column)];
-                        write(sums, out.add(row * columns + column), columns, extent, k > 0);
+                        let extent = [PANEL_ROWS.min(rows - row), tile_columns];
+                        tile::write(sums, out.add(row * columns + column), columns, extent, k > 0);
                     }
                 }
             }

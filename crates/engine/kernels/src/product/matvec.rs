@@ -2,7 +2,7 @@
 
 use super::Matrices;
 use super::vector::{TaskFunction, Vector, VectorTask, task_function};
-use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Isa, Kernel, Layout, Reach};
 
 /// Operands: the matrices, the vectors as `[batch, depth]`, and the output as `[batch, lines]`.
@@ -14,8 +14,9 @@ pub struct MatVec {
     depth: usize,
     line_stride: isize,
     depth_stride: isize,
-    /// The lines of a task, and the batches.
-    block: [usize; 2],
+    /// A task takes some lines of one matrix, or several whole matrices.
+    task_lines: usize,
+    task_matrices: usize,
     /// The tasks across the lines, and in all.
     across: usize,
     tasks: usize,
@@ -32,22 +33,27 @@ impl MatVec {
     /// For matrices that it accepts, of floats of `size` bytes. No dimension is 0.
     pub fn new(matrices: &Matrices, size: usize, isa: Isa) -> Self {
         const BYTES_PER_NANOSECOND: usize = 64;
-        let (lines, depth) = (matrices.lines.count(), matrices.depth.count());
-        let (line_stride, depth_stride) = (matrices.lines.inner().stride, matrices.depth.inner().stride);
+        let lines = matrices.lines.count();
+        let depth = matrices.depth.count();
+        let line_stride = matrices.lines.inner().stride;
+        let depth_stride = matrices.depth.inner().stride;
         let bytes = matrices.batch.count() * lines * depth * size;
-        let wanted = (TASK_NANOSECONDS * BYTES_PER_NANOSECOND).max(bytes / 64).div_ceil(depth * size);
-        let block = [wanted.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 }), (wanted / lines).max(1)];
-        let across = lines.div_ceil(block[0]);
+        let task_bytes = (TASK_NANOSECONDS * BYTES_PER_NANOSECOND).max(bytes / 64);
+        let wanted_lines = task_bytes.div_ceil(depth * size);
+        let task_lines = wanted_lines.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 });
+        let task_matrices = (wanted_lines / lines).max(1);
+        let across = lines.div_ceil(task_lines);
         Self {
             size,
             across,
-            tasks: matrices.batch.count().div_ceil(block[1]) * across,
+            tasks: matrices.batch.count().div_ceil(task_matrices) * across,
             batch: matrices.batch.clone(),
             lines,
             depth,
             line_stride,
             depth_stride,
-            block,
+            task_lines,
+            task_matrices,
             nanoseconds: 10 + bytes / BYTES_PER_NANOSECOND,
             function: task_function(size, isa),
         }
@@ -57,9 +63,9 @@ impl MatVec {
 impl Kernel for MatVec {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
-
-        // SAFETY: each task writes lines of its own.
-        context.for_each(self.tasks, self.nanoseconds, |task, _| unsafe { (self.function)(self, task, &operands) });
+        // SAFETY: each task writes lines of its own, and uses no scratch.
+        let task = |task| unsafe { (self.function)(self, task, &operands, std::ptr::null_mut()) };
+        context.for_each(self.tasks, self.nanoseconds, task);
     }
 
     fn reach(&self) -> Vec<Reach> {
@@ -79,11 +85,14 @@ impl Kernel for MatVec {
 
 impl VectorTask for MatVec {
     #[inline(always)]
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands) {
-        let (group, part) = if self.across == 1 { (task, 0) } else { (task / self.across, task % self.across) };
-        let (first_batch, first) = (group * self.block[1], part * self.block[0]);
-        let lines = self.block[0].min(self.lines - first);
-        for batch in first_batch..(first_batch + self.block[1]).min(self.batch.count()) {
+    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, _: *mut u8) {
+        let group = if self.across == 1 { task } else { task / self.across };
+        let part = task - group * self.across;
+        let first_batch = group * self.task_matrices;
+        let end_batch = (first_batch + self.task_matrices).min(self.batch.count());
+        let first = part * self.task_lines;
+        let lines = self.task_lines.min(self.lines - first);
+        for batch in first_batch..end_batch {
             // SAFETY: these are the task's lines of one matrix, with their vector and results.
             unsafe {
                 let matrix = operands.get::<V::Element>(0);
@@ -118,9 +127,11 @@ impl MatVec {
             unsafe {
                 let rows: [_; 4] =
                     std::array::from_fn(|at| matrix.offset((first + at).min(lines - 1) as isize * self.line_stride));
-                let (mut sums, mut k) = ([[V::zero(); 2]; 4], 0);
+                let mut sums = [[V::zero(); 2]; 4];
+                let mut k = 0;
                 while k + 2 * V::LANES <= self.depth {
-                    let (low, high) = (V::load(vector.add(k)), V::load(vector.add(k + V::LANES)));
+                    let low = V::load(vector.add(k));
+                    let high = V::load(vector.add(k + V::LANES));
                     for at in 0..4 {
                         sums[at][0] = sums[at][0].plus_product(V::load(rows[at].add(k)), low);
                         sums[at][1] = sums[at][1].plus_product(V::load(rows[at].add(k + V::LANES)), high);
@@ -156,8 +167,8 @@ impl MatVec {
         for step in 0..ROWS {
             // SAFETY: as the caller vouches.
             unsafe {
-                let (row, weight) =
-                    (matrix.offset((first + step) as isize * self.depth_stride), V::splat(*vector.add(first + step)));
+                let row = matrix.offset((first + step) as isize * self.depth_stride);
+                let weight = V::splat(*vector.add(first + step));
                 for (at, sum) in sums.iter_mut().enumerate() {
                     *sum = sum.plus_product(weight, V::load(row.add(at * V::LANES)));
                 }
@@ -181,7 +192,8 @@ impl MatVec {
         let step = if lines <= 8 * V::LANES { self.depth } else { 8 };
         let mut span = 0..0;
         while span.end < self.depth {
-            let (start, mut line) = (span.end, 0);
+            let start = span.end;
+            let mut line = 0;
             span = start..(start + step).min(self.depth);
             // SAFETY: each pass stays below `lines`, and `k` below the depth.
             unsafe {

@@ -1,15 +1,18 @@
 //! Products of `f32` and `f64` matrices, over strided operands.
 //!
-//! Packing is a kernel of its own, so that a caller can pack an operand once for many products.
+//! Packing is a kernel of its own, so that a caller can pack an operand once for many products. Where a packed copy
+//! would be much larger than the operand, [`MatMul`] can read it where it lies.
 
 mod matrix;
 mod matvec;
 mod pack;
+mod tile;
 mod vector;
 
-pub use matrix::{Left, MatMul, PANEL_ROWS, panel_columns};
+pub use matrix::{Left, MatMul, Right, Sides, panel_columns};
 pub use matvec::MatVec;
 pub use pack::Pack;
+pub use tile::PANEL_ROWS;
 
 use crate::Layout;
 

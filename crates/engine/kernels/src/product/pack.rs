@@ -1,7 +1,7 @@
 //! Copies matrices into the panels that the product's inner loop reads in order.
 
 use super::Matrices;
-use crate::pool::{Operands, TASK_NANOSECONDS};
+use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::{Context, Kernel, Reach};
 
 /// Writes `[batch, panel, depth, width]`, where a panel holds `width` lines. Operands: the matrices, then the output.
@@ -28,12 +28,15 @@ impl Pack {
     /// As for [`Kernel::run`].
     unsafe fn panel<T: Copy, const WIDTH: usize>(&self, index: usize, operands: &Operands) {
         let Matrices { batch, lines, depth } = &self.matrices;
-        let (panels, stride) = (lines.count().div_ceil(WIDTH), depth.inner().stride);
+        let panels_per_matrix = lines.count().div_ceil(WIDTH);
+        let matrix = index / panels_per_matrix;
+        let first = index % panels_per_matrix * WIDTH;
+        let stride = depth.inner().stride;
         // Lines past the end repeat the last; their results are dropped.
-        let (first, last) = (index % panels * WIDTH, lines.count() - 1);
+        let last = lines.count() - 1;
         let offsets: [isize; WIDTH] = std::array::from_fn(|line| lines.offset((first + line).min(last)));
         let adjacent = offsets.windows(2).all(|pair| pair[1] == pair[0] + 1);
-        let from = operands.get::<T>(0).wrapping_offset(batch.offset(index / panels));
+        let from = operands.get::<T>(0).wrapping_offset(batch.offset(matrix));
         let to = operands.get::<[T; WIDTH]>(1).wrapping_add(index * depth.count());
         depth.runs(0, depth.count(), |done, offset, length| {
             let source = |at: usize| from.wrapping_offset(offset + at as isize * stride);
@@ -88,9 +91,10 @@ impl Kernel for Pack {
             (8, 16) => Self::panel::<u64, 16>,
             (size, width) => unreachable!("no product reads panels of {width} elements of {size} bytes"),
         };
-        let (operands, panels) = (Operands(operands), self.panels());
+        let operands = Operands(operands);
+        let panels = self.panels();
         let each = (TASK_NANOSECONDS * panels).div_ceil(self.nanoseconds());
-        context.for_each(panels.div_ceil(each), self.nanoseconds(), |task, _| {
+        context.for_each(panels.div_ceil(each), self.nanoseconds(), |task| {
             for index in task * each..((task + 1) * each).min(panels) {
                 // SAFETY: each task writes panels of its own.
                 unsafe { panel(self, index, &operands) }

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Mul};
 
+use crate::context::Operands;
 use crate::isa::BASELINE_FMA;
 
 /// # Safety
@@ -36,7 +37,8 @@ pub(super) trait Vector: Copy {
     /// The sum of the lanes.
     #[inline(always)]
     unsafe fn sum(self) -> Self::Element {
-        let (mut lanes, mut half) = ([Self::Element::default(); 16], Self::LANES / 2);
+        let mut lanes = [Self::Element::default(); 16];
+        let mut half = Self::LANES / 2;
         // SAFETY: no vector has more than 16 lanes.
         unsafe { self.store(lanes.as_mut_ptr()) };
         while half > 0 {
@@ -116,11 +118,11 @@ mod x86 {
 /// A kernel's task, written once for every vector type.
 pub(super) trait VectorTask {
     /// # Safety
-    /// As for [`Kernel::run`](crate::Kernel::run), on a machine that has `V`.
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &crate::pool::Operands);
+    /// As for [`Kernel::run`](crate::Kernel::run), on a machine that has `V`, with the scratch that the kernel asks for.
+    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, scratch: *mut u8);
 }
 
-pub(super) type TaskFunction<K> = unsafe fn(&K, usize, &crate::pool::Operands);
+pub(super) type TaskFunction<K> = unsafe fn(&K, usize, &Operands, *mut u8);
 
 /// `K`'s task for floats of `size` bytes.
 pub(super) fn task_function<K: VectorTask>(size: usize, isa: crate::Isa) -> TaskFunction<K> {
@@ -131,16 +133,16 @@ pub(super) fn task_function<K: VectorTask>(size: usize, isa: crate::Isa) -> Task
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    unsafe fn avx2<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &crate::pool::Operands) {
+    unsafe fn avx2<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &Operands, scratch: *mut u8) {
         // SAFETY: an `Isa` exists only if the machine has it.
-        unsafe { kernel.task::<V>(task, operands) }
+        unsafe { kernel.task::<V>(task, operands, scratch) }
     }
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,avx512f")]
-    unsafe fn avx512<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &crate::pool::Operands) {
+    unsafe fn avx512<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &Operands, scratch: *mut u8) {
         // SAFETY: as above.
-        unsafe { kernel.task::<V>(task, operands) }
+        unsafe { kernel.task::<V>(task, operands, scratch) }
     }
 
     match (isa.0, size) {

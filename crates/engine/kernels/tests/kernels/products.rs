@@ -1,7 +1,7 @@
 //! Products of small whole numbers, which are exact in any order, in every form and at sizes with ragged edges.
 
-use tandem_kernels::product::{Left, MatMul, MatVec, Matrices, PANEL_ROWS, Pack, panel_columns};
-use tandem_kernels::{Isa, Layout};
+use tandem_kernels::product::{Left, MatMul, MatVec, Matrices, PANEL_ROWS, Pack, Right, Sides, panel_columns};
+use tandem_kernels::{Axis, Isa, Layout};
 use tandem_tensor::ElementType::{self, F32, F64};
 use tandem_tensor::Tensor;
 
@@ -72,8 +72,41 @@ fn matrix_times_matrix() {
             };
             let b = packed(&right, panel_columns(element.size(), isa));
             let mut operands = [a, b, Tensor::filled(element, &[BATCH, rows, columns], f64::NAN)];
-            run(&MatMul::new(form, [BATCH, rows, columns, depth], element.size(), isa), &mut operands, 2);
+            run(
+                &MatMul::new(
+                    Sides { left: form, right: Right::Packed },
+                    [BATCH, rows, columns, depth],
+                    element.size(),
+                    isa,
+                ),
+                &mut operands,
+                2,
+            );
             assert_product(&operands[2], &left, &right);
+        }
+    }
+}
+
+#[test]
+fn operands_that_are_read_where_they_lie() {
+    for (isa, element, transposed) in variants() {
+        // Windows of `taps` by `features`, at each of 2 by `places` places, which overlap.
+        for [places, columns, taps, features] in [[1, 2, 3, 2], [52, 3, 3, 4], [4, 35, 3, 111]] {
+            let depth = taps * features;
+            let pitch = features + 1;
+            let axis = |size, stride: usize| Axis { size, stride: stride as isize };
+            let mut left = operand(element, 2, (places + taps) * pitch, false);
+            left.0.lines = Layout::new([axis(2, (places + taps) * pitch), axis(places, pitch)]);
+            left.0.depth = Layout::new([axis(taps, pitch), axis(features, 1)]);
+            let right = operand(element, columns, depth, transposed);
+            let panels = packed(&right, panel_columns(element.size(), isa));
+            for (form, b) in [(Right::Packed, panels), (Right::Strided(right.0.clone()), right.1.clone())] {
+                let sides = Sides { left: Left::Strided(left.0.clone()), right: form };
+                let mut operands =
+                    [left.1.clone(), b, Tensor::filled(element, &[BATCH, 2 * places, columns], f64::NAN)];
+                run(&MatMul::new(sides, [BATCH, 2 * places, columns, depth], element.size(), isa), &mut operands, 2);
+                assert_product(&operands[2], &left, &right);
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use iced_x86::Code::{self, *};
 use tandem_tensor::ElementType::{self, *};
 
 use super::Staged;
@@ -39,9 +40,33 @@ pub enum Value {
     Slot(usize),
 }
 
-/// The opcode map (1 for 0F, 2 for 0F38, 3 for 0F3A), the prefix (1 for 66), the W bit and the opcode.
+/// Which way a shift moves bits. Zeros come in.
 #[derive(Clone, Copy)]
-pub struct Opcode(pub u8, pub u8, pub bool, pub u8);
+pub enum Direction {
+    Left,
+    Right,
+}
+
+/// The immediate operand of `vcmpps` and `vcmppd`.
+#[derive(Clone, Copy)]
+enum Predicate {
+    Equal = 0,
+    Less = 1,
+    LessOrEqual = 2,
+    Unordered = 3,
+    NotEqual = 4,
+}
+
+/// The immediate operand of `vroundps` and `vroundpd`, with the bit that silences the inexact exception.
+#[derive(Clone, Copy)]
+enum Rounding {
+    Even = 8,
+    Down = 9,
+    Up = 10,
+}
+
+/// An operation's instructions for lanes of 4 and of 8 bytes.
+type Forms = [Code; 2];
 
 #[derive(Clone, Copy)]
 pub enum Instruction {
@@ -51,7 +76,7 @@ pub enum Instruction {
     Spill(usize, usize),
     /// `first` is in a register. A blend's mask is too.
     Compute {
-        opcode: Opcode,
+        code: Code,
         first: Option<usize>,
         second: Value,
         immediate: Option<u8>,
@@ -59,8 +84,8 @@ pub enum Instruction {
     },
     /// `a * b + c` on `f32`, rounded once.
     Fma(usize, usize, Value),
-    /// With the opcode's extension and the amount.
-    Shift(usize, u8, u8),
+    /// By this many bits.
+    Shift(usize, Code, u8),
 }
 
 impl Instruction {
@@ -109,12 +134,15 @@ pub fn supports(op: Primitive, input: ElementType, output: ElementType, lane: us
 }
 
 pub fn lower(staged: &Staged, stretch: Range<usize>, original: &[usize], streams: &[Option<Stream>]) -> Listing {
-    let (formula, mut made) = (&staged.formula, vec![None; stretch.len()]);
+    let formula = &staged.formula;
+    // For each term of the stretch, the instruction that gives it.
+    let mut made = vec![None; stretch.len()];
     let mut listing = Listing { lane: staged.lane, instructions: Vec::new(), constants: Vec::new() };
     for index in stretch.clone().filter(|&index| staged.is_simple[index]) {
         let Source::Apply(op, arguments) = &formula.terms[index].source else { continue };
         let value = |&argument: &usize| {
-            let (at, term) = (original[argument], &formula.terms[original[argument]]);
+            let at = original[argument];
+            let term = &formula.terms[at];
             match (&term.source, at.checked_sub(stretch.start).and_then(|at| made[at])) {
                 (_, Some(made)) => Value::Made(made),
                 (&Source::Constant(bits), _) if term.element == Bool => listing.constant((bits as u64).wrapping_neg()),
@@ -131,13 +159,11 @@ pub fn lower(staged: &Staged, stretch: Range<usize>, original: &[usize], streams
     listing
 }
 
-const AND: u8 = 0xdb;
-const OR: u8 = 0xeb;
-const XOR: u8 = 0xef;
-pub const LEFT: u8 = 6;
-pub const RIGHT: u8 = 2;
-pub const LESS: u8 = 1;
-const UNORDERED: u8 = 3;
+const AND: Code = VEX_Vpand_ymm_ymm_ymmm256;
+const OR: Code = VEX_Vpor_ymm_ymm_ymmm256;
+const XOR: Code = VEX_Vpxor_ymm_ymm_ymmm256;
+pub(super) const FLOAT_MINIMUM: Forms = [VEX_Vminps_ymm_ymm_ymmm256, VEX_Vminpd_ymm_ymm_ymmm256];
+pub(super) const FLOAT_MAXIMUM: Forms = [VEX_Vmaxps_ymm_ymm_ymmm256, VEX_Vmaxpd_ymm_ymm_ymmm256];
 
 impl Listing {
     pub(super) fn push(&mut self, instruction: Instruction) -> Value {
@@ -155,7 +181,7 @@ impl Listing {
 
     fn read(&mut self, stream: Stream) -> Value {
         if stream.is_bytes {
-            self.shift(Value::Stream(stream), LEFT, 8 * self.lane as u8 - 1)
+            self.shift(Value::Stream(stream), Direction::Left, 8 * self.lane as u8 - 1)
         } else {
             Value::Stream(stream)
         }
@@ -169,50 +195,65 @@ impl Listing {
         self.instructions.len() - 1
     }
 
-    pub(super) fn shift(&mut self, x: Value, direction: u8, amount: u8) -> Value {
+    /// The instruction for this width of lane.
+    pub(super) fn form(&self, [narrow, wide]: Forms) -> Code {
+        if self.lane == 8 { wide } else { narrow }
+    }
+
+    pub(super) fn shift(&mut self, x: Value, direction: Direction, amount: u8) -> Value {
+        let code = self.form(match direction {
+            Direction::Left => [VEX_Vpslld_ymm_ymm_imm8, VEX_Vpsllq_ymm_ymm_imm8],
+            Direction::Right => [VEX_Vpsrld_ymm_ymm_imm8, VEX_Vpsrlq_ymm_ymm_imm8],
+        });
         let x = self.in_register(x);
-        self.push(Instruction::Shift(x, direction, amount))
+        self.push(Instruction::Shift(x, code, amount))
     }
 
-    fn compute(&mut self, opcode: Opcode, first: Option<Value>, second: Value, immediate: Option<u8>) -> Value {
+    fn compute(&mut self, code: Code, first: Option<Value>, second: Value, immediate: Option<u8>) -> Value {
         let first = first.map(|first| self.in_register(first));
-        self.push(Instruction::Compute { opcode, first, second, immediate, mask: None })
+        self.push(Instruction::Compute { code, first, second, immediate, mask: None })
     }
 
-    /// The form for this width of float.
-    fn float_code(&self, opcode: u8) -> Opcode {
-        Opcode(1, u8::from(self.lane == 8), false, opcode)
+    fn binary(&mut self, code: Code, a: Value, b: Value) -> Value {
+        self.compute(code, Some(a), b, None)
     }
 
-    pub(super) fn float(&mut self, opcode: u8, a: Value, b: Value) -> Value {
-        self.compute(self.float_code(opcode), Some(a), b, None)
+    pub(super) fn lanewise(&mut self, forms: Forms, a: Value, b: Value) -> Value {
+        self.binary(self.form(forms), a, b)
     }
 
-    pub(super) fn compare(&mut self, predicate: u8, a: Value, b: Value) -> Value {
-        self.compute(self.float_code(0xc2), Some(a), b, Some(predicate))
+    fn compare(&mut self, predicate: Predicate, a: Value, b: Value) -> Value {
+        let code = self.form([VEX_Vcmpps_ymm_ymm_ymmm256_imm8, VEX_Vcmppd_ymm_ymm_ymmm256_imm8]);
+        self.compute(code, Some(a), b, Some(predicate as u8))
     }
 
-    fn integer(&mut self, (map, opcode): (u8, u8), a: Value, b: Value) -> Value {
-        self.compute(Opcode(map, 1, false, opcode), Some(a), b, None)
+    fn round(&mut self, rounding: Rounding, x: Value) -> Value {
+        let code = self.form([VEX_Vroundps_ymm_ymmm256_imm8, VEX_Vroundpd_ymm_ymmm256_imm8]);
+        self.compute(code, None, x, Some(rounding as u8))
     }
 
-    fn with_bits(&mut self, opcode: u8, x: Value, bits: u64) -> Value {
+    fn with_bits(&mut self, code: Code, x: Value, bits: u64) -> Value {
         let constant = self.constant(bits);
-        self.integer((1, opcode), x, constant)
+        self.binary(code, x, constant)
     }
 
     pub(super) fn choose(&mut self, mask: Value, on_true: Value, on_false: Value) -> Value {
-        let (opcode, mask) =
-            (Opcode(3, 1, false, if self.lane == 8 { 0x4b } else { 0x4a }), Some(self.in_register(mask)));
+        let code = self.form([VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm]);
+        let mask = Some(self.in_register(mask));
         let first = Some(self.in_register(on_false));
-        self.push(Instruction::Compute { opcode, first, second: on_true, immediate: None, mask })
+        self.push(Instruction::Compute { code, first, second: on_true, immediate: None, mask })
+    }
+
+    fn sign_bit(&self) -> u64 {
+        1 << (8 * self.lane - 1)
     }
 
     fn apply(&mut self, op: Primitive, element: ElementType, operands: &[Value]) -> Value {
-        let (mut a, mut b) = (operands[0], operands[operands.len() - 1]);
+        let mut a = operands[0];
+        let mut b = operands[operands.len() - 1];
         // Only the second operand can be in memory.
         if matches!((op, b), (Add | Multiply | And | Or | Xor, Value::Made(_))) {
-            (a, b) = (b, a);
+            std::mem::swap(&mut a, &mut b);
         }
         match op {
             Select => self.choose(a, operands[1], b),
@@ -222,85 +263,99 @@ impl Listing {
     }
 
     pub(super) fn on_floats(&mut self, op: Primitive, a: Value, b: Value) -> Value {
-        let (sign, round) = (1 << (8 * self.lane - 1), Opcode(3, 1, false, if self.lane == 8 { 9 } else { 8 }));
         match op {
-            Add => self.float(0x58, a, b),
-            Multiply => self.float(0x59, a, b),
-            Subtract => self.float(0x5c, a, b),
-            Divide => self.float(0x5e, a, b),
-            Sqrt => self.compute(self.float_code(0x51), None, a, None),
-            RoundEven => self.compute(round, None, a, Some(8)),
-            Floor => self.compute(round, None, a, Some(9)),
-            Ceil => self.compute(round, None, a, Some(10)),
-            Negate => self.with_bits(XOR, a, sign),
-            Abs => self.with_bits(AND, a, sign - 1),
-            Equal => self.compare(0, a, b),
-            Less => self.compare(LESS, a, b),
-            LessOrEqual => self.compare(2, a, b),
-            NotEqual => self.compare(4, a, b),
-            Maximum | Minimum => {
-                let (opcode, join) = if op == Maximum { (0x5f, AND) } else { (0x5d, OR) };
-                let [a, b] = [a, b].map(|x| Value::Made(self.in_register(x)));
-                let (x, y) = (self.float(opcode, a, b), self.float(opcode, b, a));
-                let (usual, unordered) = (self.integer((1, join), x, y), self.compare(UNORDERED, a, b));
-                let nan = self.constant(if self.lane == 8 { f64::NAN.to_bits() } else { f32::NAN.to_bits().into() });
-                self.choose(unordered, nan, usual)
-            }
+            Add => self.lanewise([VEX_Vaddps_ymm_ymm_ymmm256, VEX_Vaddpd_ymm_ymm_ymmm256], a, b),
+            Multiply => self.lanewise([VEX_Vmulps_ymm_ymm_ymmm256, VEX_Vmulpd_ymm_ymm_ymmm256], a, b),
+            Subtract => self.lanewise([VEX_Vsubps_ymm_ymm_ymmm256, VEX_Vsubpd_ymm_ymm_ymmm256], a, b),
+            Divide => self.lanewise([VEX_Vdivps_ymm_ymm_ymmm256, VEX_Vdivpd_ymm_ymm_ymmm256], a, b),
+            Sqrt => self.compute(self.form([VEX_Vsqrtps_ymm_ymmm256, VEX_Vsqrtpd_ymm_ymmm256]), None, a, None),
+            RoundEven => self.round(Rounding::Even, a),
+            Floor => self.round(Rounding::Down, a),
+            Ceil => self.round(Rounding::Up, a),
+            Negate => self.with_bits(XOR, a, self.sign_bit()),
+            Abs => self.with_bits(AND, a, self.sign_bit() - 1),
+            Equal => self.compare(Predicate::Equal, a, b),
+            Less => self.compare(Predicate::Less, a, b),
+            LessOrEqual => self.compare(Predicate::LessOrEqual, a, b),
+            NotEqual => self.compare(Predicate::NotEqual, a, b),
+            Maximum => self.extreme(FLOAT_MAXIMUM, AND, a, b),
+            Minimum => self.extreme(FLOAT_MINIMUM, OR, a, b),
             Exp => self.exp(a),
             Logistic => self.logistic(a),
             Tanh => self.tanh(a),
-            _ => self.round_to_bf16(a, op == FlushToBf16),
+            RoundToBf16 => self.round_to_bf16(a, false),
+            FlushToBf16 => self.round_to_bf16(a, true),
+            _ => unreachable!("{op:?} of floats is not supported"),
         }
+    }
+
+    /// The instructions give their second operand for two zeros or a NaN. Joining both orders gets a zero's sign right.
+    fn extreme(&mut self, forms: Forms, join: Code, a: Value, b: Value) -> Value {
+        let [a, b] = [a, b].map(|x| Value::Made(self.in_register(x)));
+        let one_way = self.lanewise(forms, a, b);
+        let other_way = self.lanewise(forms, b, a);
+        let usual = self.binary(join, one_way, other_way);
+        let unordered = self.compare(Predicate::Unordered, a, b);
+        let nan = self.constant(if self.lane == 8 { f64::NAN.to_bits() } else { f32::NAN.to_bits().into() });
+        self.choose(unordered, nan, usual)
     }
 
     fn round_to_bf16(&mut self, x: Value, flush: bool) -> Value {
         let x = Value::Made(self.in_register(x));
-        let kept = self.shift(x, RIGHT, 16);
-        let (odd, nudged) = (self.with_bits(AND, kept, 1), self.with_bits(0xfe, x, 0x7fff));
-        let rounded = self.integer((1, 0xfe), odd, nudged);
-        let (quiet, is_nan) = (self.with_bits(OR, x, 0x0040_0000), self.compare(UNORDERED, x, x));
+        let kept = self.shift(x, Direction::Right, 16);
+        let odd = self.with_bits(AND, kept, 1);
+        let nudged = self.with_bits(VEX_Vpaddd_ymm_ymm_ymmm256, x, 0x7fff);
+        let rounded = self.binary(VEX_Vpaddd_ymm_ymm_ymmm256, odd, nudged);
+        let quiet = self.with_bits(OR, x, 0x0040_0000);
+        let is_nan = self.compare(Predicate::Unordered, x, x);
         let chosen = self.choose(is_nan, quiet, rounded);
         let result = self.with_bits(AND, chosen, 0xffff_0000);
         if !flush {
             return result;
         }
-        let (size, limit) = (self.with_bits(AND, x, 0x7fff_ffff), self.constant(0x007f_ffff));
-        let is_normal = self.integer((1, 0x66), size, limit);
-        self.integer((1, AND), result, is_normal)
+        let size = self.with_bits(AND, x, 0x7fff_ffff);
+        let is_normal = self.with_bits(VEX_Vpcmpgtd_ymm_ymm_ymmm256, size, 0x007f_ffff);
+        self.binary(AND, result, is_normal)
     }
 
     pub(super) fn on_integers(&mut self, op: Primitive, signed: bool, a: Value, b: Value) -> Value {
-        let (wide, bits) = (self.lane == 8, 8 * self.lane as u8);
-        let code = match op {
-            Add => (1, if wide { 0xd4 } else { 0xfe }),
-            Subtract => (1, if wide { 0xfb } else { 0xfa }),
-            Multiply => (2, 0x40),
-            And => (1, AND),
-            Or => (1, OR),
-            Xor => (1, XOR),
-            Maximum => (2, if signed { 0x3d } else { 0x3f }),
-            Minimum => (2, if signed { 0x39 } else { 0x3b }),
-            Equal if wide => (2, 0x29),
-            Equal => (1, 0x76),
+        match op {
+            Add => self.lanewise([VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256], a, b),
+            Subtract => self.lanewise([VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256], a, b),
+            Multiply => self.binary(VEX_Vpmulld_ymm_ymm_ymmm256, a, b),
+            And => self.binary(AND, a, b),
+            Or => self.binary(OR, a, b),
+            Xor => self.binary(XOR, a, b),
+            Maximum if signed => self.binary(VEX_Vpmaxsd_ymm_ymm_ymmm256, a, b),
+            Maximum => self.binary(VEX_Vpmaxud_ymm_ymm_ymmm256, a, b),
+            Minimum if signed => self.binary(VEX_Vpminsd_ymm_ymm_ymmm256, a, b),
+            Minimum => self.binary(VEX_Vpminud_ymm_ymm_ymmm256, a, b),
+            Equal => self.lanewise([VEX_Vpcmpeqd_ymm_ymm_ymmm256, VEX_Vpcmpeqq_ymm_ymm_ymmm256], a, b),
             Less => {
-                let [a, b] = [a, b].map(|x| if signed { x } else { self.with_bits(XOR, x, 1 << (bits - 1)) });
-                return self.integer(if wide { (2, 0x37) } else { (1, 0x66) }, b, a);
+                // AVX2 compares only signed integers. Flipping the top bit gives unsigned ones the same order.
+                let [a, b] = [a, b].map(|x| if signed { x } else { self.with_bits(XOR, x, self.sign_bit()) });
+                self.lanewise([VEX_Vpcmpgtd_ymm_ymm_ymmm256, VEX_Vpcmpgtq_ymm_ymm_ymmm256], b, a)
             }
             NotEqual | LessOrEqual => {
                 let opposite = self.on_integers(if op == NotEqual { Equal } else { Less }, signed, b, a);
-                return self.with_bits(XOR, opposite, u64::MAX);
+                self.with_bits(XOR, opposite, u64::MAX)
             }
-            Convert => return self.compute(Opcode(1, 0, false, 0x5b), None, a, None),
-            ShiftLeft => return self.compute(Opcode(2, 1, wide, 0x47), Some(a), b, None),
-            ShiftRightLogical => return self.compute(Opcode(2, 1, wide, 0x45), Some(a), b, None),
-            ShiftRightArithmetic => (2, 0x46),
-            _ => {
-                let Value::Constant(at) = b else { unreachable!("only a rotation by a constant is left") };
-                let (amount, a) = (self.constants[at] as u8 % bits, Value::Made(self.in_register(a)));
-                let (high, low) = (self.shift(a, LEFT, amount), self.shift(a, RIGHT, bits - amount));
-                return self.integer((1, OR), high, low);
-            }
-        };
-        self.integer(code, a, b)
+            Convert => self.compute(VEX_Vcvtdq2ps_ymm_ymmm256, None, a, None),
+            ShiftLeft => self.lanewise([VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256], a, b),
+            ShiftRightLogical => self.lanewise([VEX_Vpsrlvd_ymm_ymm_ymmm256, VEX_Vpsrlvq_ymm_ymm_ymmm256], a, b),
+            ShiftRightArithmetic => self.binary(VEX_Vpsravd_ymm_ymm_ymmm256, a, b),
+            RotateLeft => self.rotate_left(a, b),
+            _ => unreachable!("{op:?} of integers is not supported"),
+        }
+    }
+
+    fn rotate_left(&mut self, x: Value, by: Value) -> Value {
+        let Value::Constant(at) = by else { unreachable!("only a rotation by a constant is supported") };
+        let bits = 8 * self.lane as u8;
+        let amount = self.constants[at] as u8 % bits;
+        let x = Value::Made(self.in_register(x));
+        let high = self.shift(x, Direction::Left, amount);
+        let low = self.shift(x, Direction::Right, bits - amount);
+        self.binary(OR, high, low)
     }
 }

@@ -1,11 +1,8 @@
 //! The commonest transcendental functions of `f32`, step for step as `elementwise::math` has them.
 
-use super::lower::{Instruction, LEFT, Listing, RIGHT, Value};
+use super::lower::{Direction, FLOAT_MAXIMUM, FLOAT_MINIMUM, Instruction, Listing, Value};
 use crate::elementwise::Primitive::{self, *};
 use crate::elementwise::math::single::*;
-
-const MINIMUM: u8 = 0x5d;
-const MAXIMUM: u8 = 0x5f;
 
 impl Listing {
     fn number(&mut self, value: f32) -> Value {
@@ -30,12 +27,12 @@ impl Listing {
     /// These instructions give their second operand if it is NaN.
     fn within(&mut self, x: Value, limit: f32) -> Value {
         let (low, high) = (self.number(-limit), self.number(limit));
-        let raised = self.float(MAXIMUM, low, x);
-        self.float(MINIMUM, high, raised)
+        let raised = self.lanewise(FLOAT_MAXIMUM, low, x);
+        self.lanewise(FLOAT_MINIMUM, high, raised)
     }
 
     fn power_of_two(&mut self, n: Value) -> Value {
-        let (shifted, one) = (self.shift(n, LEFT, 23), self.number(1.0));
+        let (shifted, one) = (self.shift(n, Direction::Left, 23), self.number(1.0));
         self.on_integers(Add, false, shifted, one)
     }
 
@@ -49,7 +46,7 @@ impl Listing {
         let r = self.fma(low, n, rough);
         let (series, square) = (self.polynomial(r, &EXP), self.on_floats(Multiply, r, r));
         let p = self.fma(square, series, r);
-        let first = self.shift(rounded, RIGHT, 1);
+        let first = self.shift(rounded, Direction::Right, 1);
         let second = self.on_integers(Subtract, false, rounded, first);
         let half = self.power_of_two(first);
         let (scaled, rest) = (self.fma(p, half, half), self.power_of_two(second));

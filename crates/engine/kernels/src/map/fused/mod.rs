@@ -1,8 +1,9 @@
 //! Stretches of simple arithmetic as generated AVX2 loops, which keep their values in registers.
 //!
 //! One function for each primitive stores every intermediate tile, and is bound by those stores. Cranelift's vectors
-//! stop at 128 bits, so these few instructions are encoded here. They give the bits that the functions do.
+//! stop at 128 bits, so these loops are assembled with `iced_x86`. They give the bits that the functions do.
 
+mod assembler;
 mod lower;
 mod math;
 mod spill;
@@ -33,12 +34,16 @@ fn supported(formula: &Formula, term: usize, lane: usize) -> bool {
 
 /// None unless the formula has simple arithmetic.
 pub(super) fn stage(formula: &Formula) -> Option<Staged> {
-    let (count, original) = (formula.terms.len(), formula.originals());
+    let count = formula.terms.len();
+    let original = formula.originals();
     let simple_terms = |lane| (0..count).filter(|&term| supported(formula, term, lane)).count();
     let lane = if simple_terms(8) > simple_terms(4) { 8 } else { 4 };
 
     // Each term goes as late as it can. Counting from the end, even stages are simple and odd ones are calls.
-    let (mut is_simple, mut as_bytes, mut stages) = (vec![false; count], vec![false; count], vec![0; count]);
+    let mut stages = vec![0; count];
+    let mut is_simple = vec![false; count];
+    // Whether anything but generated code reads the term.
+    let mut as_bytes = vec![false; count];
     formula.results().for_each(|term| as_bytes[original[term]] = true);
     for (index, term) in formula.terms.iter().enumerate().rev().filter(|&(index, _)| original[index] == index) {
         let Source::Apply(_, arguments) = &term.source else {
@@ -53,7 +58,9 @@ pub(super) fn stage(formula: &Formula) -> Option<Staged> {
             stages[argument] = stages[argument].max(stages[index]);
         }
     }
-    is_simple.contains(&true).then_some(())?;
+    if !is_simple.contains(&true) {
+        return None;
+    }
 
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by_key(|&term| std::cmp::Reverse(stages[original[term]]));
@@ -78,7 +85,7 @@ pub(super) fn stage(formula: &Formula) -> Option<Staged> {
 
 /// Generated functions, one after another.
 #[derive(Default)]
-pub(super) struct Assembly(Vec<u8>);
+pub(super) struct Assembly(assembler::Assembler);
 
 impl Assembly {
     /// Adds a stretch, and gives its offset. Every term that it reads from outside has a stream, and so has each of its
@@ -96,8 +103,9 @@ impl Assembly {
 
     /// None where memory may not be executable.
     pub fn finish(self) -> Option<Code> {
-        let mut memory = MmapMut::map_anon(self.0.len()).ok()?;
-        memory.copy_from_slice(&self.0);
+        let bytes = self.0.finish();
+        let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
+        memory.copy_from_slice(&bytes);
         memory.make_exec().ok().map(Code)
     }
 }

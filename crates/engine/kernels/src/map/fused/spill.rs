@@ -81,9 +81,15 @@ pub fn within(instructions: &[Instruction], limit: usize) -> Option<Vec<Instruct
     for (at, instruction) in instructions.iter().enumerate().rev() {
         instruction.reads().for_each(|value| readers[value].push(at));
     }
-    let (places, slots, free_slots) =
-        (vec![None; readers.len()], vec![None; readers.len()], (0..SLOTS).rev().collect());
-    let mut spiller = Spiller { limit, out: Vec::new(), readers, places, slots, free_slots, resident: Vec::new() };
+    let mut spiller = Spiller {
+        limit,
+        out: Vec::new(),
+        readers,
+        places: vec![None; instructions.len()],
+        slots: vec![None; instructions.len()],
+        free_slots: (0..SLOTS).rev().collect(),
+        resident: Vec::new(),
+    };
     instructions.iter().enumerate().try_for_each(|(at, &instruction)| spiller.take(at, instruction))?;
     Some(spiller.out)
 }

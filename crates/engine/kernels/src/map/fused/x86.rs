@@ -1,183 +1,241 @@
-//! Encodes a listing as a loop over rows. Several vectors go through it side by side, so that their latencies overlap.
-//!
-//! `rdi` is the table of pointers, `rsi` the number of rows and `rdx` their length. `r8` is the row, `rcx` the column,
-//! `r9` the index in the tile, `r10` the constants, `r11` the slots and `rax` the stream at hand.
+//! Assembles a listing as a loop over rows. Several vectors, the *ways*, go through it side by side, so that their
+//! latencies overlap.
 
-use super::lower::{Instruction, Listing, Opcode, Stream, Value, Walk};
+use iced_x86::Code::{self, *};
+use iced_x86::{Instruction as X86, MemoryOperand, Register};
+
+use super::assembler::{Assembler, Last, Operand};
+use super::lower::{Instruction, Listing, Stream, Value, Walk};
 use super::spill;
+
+// The three arguments, where the System V convention puts them.
+const TABLE: Register = Register::RDI;
+const ROWS: Register = Register::RSI;
+const ROW_LENGTH: Register = Register::RDX;
+// The convention lets a function overwrite all of these.
+const ROW: Register = Register::R8;
+const COLUMN: Register = Register::RCX;
+const INDEX_IN_TILE: Register = Register::R9;
+const CONSTANTS: Register = Register::R10;
+const SLOTS: Register = Register::R11;
+/// The stream at hand, and between instructions any other short-lived number.
+const POINTER: Register = Register::RAX;
 
 /// The last vector register is kept for operands on their way from memory.
 const REGISTERS: usize = 15;
-const SPARE: u8 = 15;
+const SPARE: Register = Register::YMM15;
 const VECTOR_BYTES: usize = 32;
 const MOST_WAYS: usize = 5;
+/// The slots, and one vector more to align them.
 const STACK_BYTES: i32 = ((spill::SLOTS * MOST_WAYS + 1) * VECTOR_BYTES) as i32;
-
-#[derive(Clone, Copy)]
-enum Operand {
-    Register(u8),
-    Constant(usize),
-    /// From `r11`.
-    Stack(usize),
-    /// From `rax`: an index register with the log of its scale, and a displacement.
-    Memory(Option<(u8, u8)>, i32),
-}
 
 struct Emitter<'a> {
     listing: &'a Listing,
-    code: &'a mut Vec<u8>,
+    code: &'a mut Assembler,
     /// The first register of each instruction's result, in units of `ways`.
-    homes: Vec<u8>,
-    ways: u8,
+    homes: Vec<usize>,
+    ways: usize,
     /// Whether the body takes a single element.
     is_scalar: bool,
 }
 
 /// A register for each result, if there are enough.
-fn allocate(instructions: &[Instruction]) -> Option<Vec<u8>> {
-    let mut last: Vec<usize> = (0..instructions.len()).collect();
-    instructions.iter().enumerate().for_each(|(at, instruction)| instruction.reads().for_each(|read| last[read] = at));
-    let (mut busy_until, mut homes) = ([0; REGISTERS], Vec::<u8>::with_capacity(last.len()));
+fn allocate(instructions: &[Instruction]) -> Option<Vec<usize>> {
+    let mut last_read: Vec<usize> = (0..instructions.len()).collect();
     for (at, instruction) in instructions.iter().enumerate() {
-        let is_store = !instruction.has_result();
-        // A multiply-add overwrites one of its operands.
-        let ending = instruction.reads().find(|&read| last[read] == at).map(|read| usize::from(homes[read]));
-        let home = if is_store { 0 } else { ending.or_else(|| busy_until.iter().position(|&until| until <= at))? };
-        busy_until[home] = busy_until[home].max(last[at]);
-        homes.push(home as u8);
+        instruction.reads().for_each(|read| last_read[read] = at);
+    }
+    let mut busy_until = [0; REGISTERS];
+    let mut homes = Vec::<usize>::with_capacity(instructions.len());
+    for (at, instruction) in instructions.iter().enumerate() {
+        if !instruction.has_result() {
+            homes.push(0);
+            continue;
+        }
+        // A multiply-add overwrites one of its operands, so the register of one that ends here comes first.
+        let ending = instruction.reads().find(|&read| last_read[read] == at).map(|read| homes[read]);
+        let home = ending.or_else(|| busy_until.iter().position(|&until| until <= at))?;
+        busy_until[home] = busy_until[home].max(last_read[at]);
+        homes.push(home);
     }
     Some(homes)
 }
 
 /// Appends the constants and the function, and gives the function's offset.
-pub fn emit(mut listing: Listing, row: usize, code: &mut Vec<u8>) -> Option<usize> {
+pub fn emit(mut listing: Listing, row: usize, code: &mut Assembler) -> Option<usize> {
     // Polynomials are long chains, which only more ways can hide.
     let has_chains = listing.instructions.iter().any(|instruction| matches!(instruction, Instruction::Fma(..)));
     if has_chains || allocate(&listing.instructions).is_none() {
         listing.instructions = spill::within(&listing.instructions, REGISTERS / MOST_WAYS)?;
     }
-    let (listing, homes) = (&listing, allocate(&listing.instructions)?);
-    let ways =
-        (REGISTERS as u8 / (homes.iter().max()? + 1)).min(if has_chains && row > 256 { MOST_WAYS as u8 } else { 4 });
-    code.resize(code.len().next_multiple_of(VECTOR_BYTES), 0);
-    let constants = code.len();
-    code.extend(listing.constants.iter().flat_map(|bits| [bits.to_le_bytes(); VECTOR_BYTES / 8]).flatten());
-    let (start, mut emitter) = (code.len(), Emitter { listing, code, homes, ways, is_scalar: false });
+    let homes = allocate(&listing.instructions)?;
+    let registers_per_way = homes.iter().max()? + 1;
+    let wanted_ways = if has_chains && row > 256 { MOST_WAYS } else { 4 };
+    let ways = wanted_ways.min(REGISTERS / registers_per_way);
 
-    emitter.code.extend([0x48, 0x81, 0xec].into_iter().chain(STACK_BYTES.to_le_bytes())); // sub rsp
-    emitter.code.extend([0x4c, 0x8d, 0x5c, 0x24, 0x1f, 0x49, 0x83, 0xe3, 0xe0]); // r11 = rsp + 31 & -32
-    emitter.relative(&[0x4c, 0x8d, 0x15], constants); // lea r10, constants
-    emitter.code.extend([0x4d, 0x31, 0xc0, 0x4d, 0x31, 0xc9]); // r8 = r9 = 0
-    let row = emitter.code.len();
-    emitter.code.extend([0x31, 0xc9]); // rcx = 0
-    for (ways, is_scalar) in [(ways, false), (1, false), (1, true)].into_iter().skip(usize::from(ways == 1)) {
-        (emitter.ways, emitter.is_scalar) = (ways, is_scalar);
-        emitter.columns();
+    code.align(VECTOR_BYTES);
+    let constants = code.here();
+    for bits in &listing.constants {
+        code.data([bits.to_le_bytes(); VECTOR_BYTES / 8].as_flattened());
     }
-    emitter.code.extend([0x49, 0xff, 0xc0, 0x49, 0x39, 0xf0]); // inc r8; cmp r8, rsi
-    emitter.relative(&[0x0f, 0x82], row); // jb
-    emitter.code.extend([0x48, 0x81, 0xc4].into_iter().chain(STACK_BYTES.to_le_bytes())); // add rsp
-    emitter.code.extend([0xc5, 0xf8, 0x77, 0xc3]); // vzeroupper; ret
+    let start = code.here();
+    Emitter { listing: &listing, code, homes, ways, is_scalar: false }.function(constants);
     Some(start)
 }
 
+fn memory(base: Register, displacement: usize) -> MemoryOperand {
+    MemoryOperand::with_base_displ(base, displacement as i64)
+}
+
 impl Emitter<'_> {
-    /// An instruction that ends in the distance to `target`.
-    fn relative(&mut self, opcode: &[u8], target: usize) {
-        self.code.extend(opcode);
-        let distance = target as i32 - (self.code.len() as i32 + 4);
-        self.code.extend(distance.to_le_bytes());
+    fn function(&mut self, constants: usize) {
+        self.code.add(X86::with2(Sub_rm64_imm32, Register::RSP, STACK_BYTES));
+        self.code.add(X86::with2(Lea_r64_m, SLOTS, memory(Register::RSP, VECTOR_BYTES - 1)));
+        self.code.add(X86::with2(And_rm64_imm8, SLOTS, -(VECTOR_BYTES as i32)));
+        // The encoder takes the address itself here, and works out its distance.
+        self.code.add(X86::with2(Lea_r64_m, CONSTANTS, memory(Register::RIP, constants)));
+        self.clear(ROW);
+        self.clear(INDEX_IN_TILE);
+
+        let next_row = self.code.here();
+        self.clear(COLUMN);
+        // All the ways first, then single vectors, then single elements.
+        if self.ways > 1 {
+            self.columns();
+        }
+        self.ways = 1;
+        self.columns();
+        self.is_scalar = true;
+        self.columns();
+        self.code.add(X86::with1(Inc_rm64, ROW));
+        self.code.add(X86::with2(Cmp_rm64_r64, ROW, ROWS));
+        self.code.jump(Jb_rel32_64, next_row);
+
+        self.code.add(X86::with2(Add_rm64_imm32, Register::RSP, STACK_BYTES));
+        self.code.add(Ok(X86::with(VEX_Vzeroupper)));
+        self.code.add(Ok(X86::with(Retnq)));
+    }
+
+    fn clear(&mut self, register: Register) {
+        self.code.add(X86::with2(Xor_rm64_r64, register, register));
+    }
+
+    fn lanes(&self) -> usize {
+        VECTOR_BYTES / self.listing.lane
     }
 
     /// Runs the body for as long as the row has enough columns left.
     fn columns(&mut self) {
-        let step = if self.is_scalar { 1 } else { self.ways * (VECTOR_BYTES / self.listing.lane) as u8 };
-        self.relative(&[0xe9], 0); // jmp to the test
-        let body = self.code.len();
+        let step = if self.is_scalar { 1 } else { self.ways * self.lanes() };
+        let to_test = self.code.jump_forward();
+        let body = self.code.here();
         (0..self.homes.len()).for_each(|at| self.instruction(at));
-        self.code.extend([0x48, 0x83, 0xc1, step, 0x49, 0x83, 0xc1, step]); // rcx += step; r9 += step
-        let distance = (self.code.len() - body) as i32;
-        self.code[body - 4..body].copy_from_slice(&distance.to_le_bytes());
-        self.code.extend([0x48, 0x8d, 0x41, step, 0x48, 0x39, 0xd0]); // cmp rcx + step, rdx
-        self.relative(&[0x0f, 0x86], body); // jbe
+        self.code.add(X86::with2(Add_rm64_imm8, COLUMN, step as i32));
+        self.code.add(X86::with2(Add_rm64_imm8, INDEX_IN_TILE, step as i32));
+
+        self.code.land(to_test);
+        self.code.add(X86::with2(Lea_r64_m, POINTER, memory(COLUMN, step)));
+        self.code.add(X86::with2(Cmp_rm64_r64, POINTER, ROW_LENGTH));
+        self.code.jump(Jbe_rel32_64, body);
     }
 
-    /// A VEX instruction on 256 bits, or on 128 if it is a scalar store.
-    fn encode(&mut self, Opcode(map, prefix, wide, opcode): Opcode, register: u8, first: u8, second: Operand) {
-        let (index, base) = match second {
-            Operand::Register(own) => (0, own),
-            Operand::Constant(_) => (0, 10),
-            Operand::Stack(_) => (0, 11),
-            Operand::Memory(index, _) => (index.map_or(0, |index| index.0), 0),
-        };
-        let extensions = !(register >> 3 << 7 | index >> 3 << 6 | base >> 3 << 5) & 0xe0;
-        let length = u8::from(prefix < 2) << 2;
-        self.code.extend([0xc4, extensions | map, u8::from(wide) << 7 | (!first & 15) << 3 | length | prefix, opcode]);
-        let register = (register & 7) << 3;
-        let displacement = match second {
-            Operand::Register(own) => return self.code.push(0xc0 | register | own & 7),
-            Operand::Constant(at) | Operand::Stack(at) => (at * VECTOR_BYTES) as i32,
-            Operand::Memory(_, displacement) => displacement,
-        };
-        let short = i8::try_from(displacement).is_ok();
-        let mode = register | if short { 0x40 } else { 0x80 };
-        match second {
-            Operand::Memory(Some((index, scale)), _) => self.code.extend([mode | 4, scale << 6 | (index & 7) << 3]),
-            _ => self.code.push(mode | base & 7),
-        }
-        self.code.extend(&displacement.to_le_bytes()[..if short { 1 } else { 4 }]);
-    }
-
-    /// Points `rax` at a stream's row.
+    /// Sets `POINTER` to a stream's row.
     fn point(&mut self, stream: Stream) {
+        let entry = memory(TABLE, stream.register * size_of::<u64>());
         match stream.walk {
-            Walk::Flat | Walk::Rows(0) | Walk::Repeated(0) => self.code.extend([0x48, 0x8b, 0x87]), // mov rax, [rdi + ...]
+            Walk::Flat | Walk::Rows(0) | Walk::Repeated(0) => self.code.add(X86::with2(Mov_r64_rm64, POINTER, entry)),
             Walk::Rows(stride) | Walk::Repeated(stride) => {
-                self.code.extend([0x49, 0x69, 0xc0].into_iter().chain(stride.to_le_bytes())); // imul rax, r8, stride
-                self.code.extend([0x48, 0x03, 0x87]); // add rax, [rdi + ...]
+                self.code.add(X86::with3(Imul_r64_rm64_imm32, POINTER, ROW, stride));
+                self.code.add(X86::with2(Add_r64_rm64, POINTER, entry));
             }
         }
-        self.code.extend((8 * stream.register as i32).to_le_bytes());
     }
 
-    fn place(&self, stream: Stream, way: u8) -> Operand {
+    /// Where a way's elements are in the stream at hand.
+    fn place(&self, stream: Stream, way: usize) -> MemoryOperand {
+        let index = match stream.walk {
+            Walk::Flat => INDEX_IN_TILE,
+            Walk::Rows(_) => COLUMN,
+            Walk::Repeated(_) => return memory(POINTER, 0),
+        };
         let size = if stream.is_bytes { 1 } else { self.listing.lane };
-        let (scale, displacement) =
-            (size.ilog2() as u8, i32::from(way) * (VECTOR_BYTES / self.listing.lane * size) as i32);
-        match stream.walk {
-            Walk::Flat => Operand::Memory(Some((9, scale)), displacement),
-            Walk::Rows(_) => Operand::Memory(Some((1, scale)), displacement),
-            Walk::Repeated(_) => Operand::Memory(None, 0),
-        }
+        MemoryOperand { index, scale: size as u32, ..memory(POINTER, way * self.lanes() * size) }
     }
 
+    fn slot(slot: usize, way: usize) -> MemoryOperand {
+        memory(SLOTS, (slot * MOST_WAYS + way) * VECTOR_BYTES)
+    }
+
+    fn constant(index: usize) -> Operand {
+        Operand::Memory(memory(CONSTANTS, index * VECTOR_BYTES))
+    }
+
+    /// The number of the register that holds an instruction's result for one way.
+    fn number(&self, at: usize, way: usize) -> u32 {
+        (self.homes[at] * self.ways + way) as u32
+    }
+
+    fn home(&self, at: usize, way: usize) -> Register {
+        Register::YMM0 + self.number(at, way)
+    }
+
+    /// Whether one element of the stream fills every lane.
     fn is_single(&self, stream: Stream) -> bool {
         self.is_scalar || matches!(stream.walk, Walk::Repeated(_))
     }
 
-    fn load(&mut self, register: u8, stream: Stream, way: u8) {
-        let wide = u8::from(self.listing.lane == 8);
-        let opcode = match (self.is_single(stream), stream.is_bytes) {
-            (true, true) => Opcode(2, 1, false, 0x78),
-            (true, false) => Opcode(2, 1, false, 0x18 + wide),
-            (false, true) => Opcode(2, 1, false, 0x31 + wide),
-            (false, false) => Opcode(1, 0, false, 0x10),
-        };
-        self.encode(opcode, register, 0, self.place(stream, way));
+    fn copy(&mut self, to: Register, from: Operand) {
+        self.code.vector(VEX_Vmovups_ymm_ymmm256, to, None, from, None);
     }
 
-    /// The operand that may be in memory. What all ways share is loaded once.
-    fn operand(&mut self, value: Value, way: u8) -> Operand {
+    fn load(&mut self, register: Register, stream: Stream, way: usize) {
+        let code = match (self.is_single(stream), stream.is_bytes) {
+            (true, true) => VEX_Vpbroadcastb_ymm_xmmm8,
+            (true, false) => self.listing.form([VEX_Vbroadcastss_ymm_m32, VEX_Vbroadcastsd_ymm_m64]),
+            (false, true) => self.listing.form([VEX_Vpmovzxbd_ymm_xmmm64, VEX_Vpmovzxbq_ymm_xmmm32]),
+            (false, false) => VEX_Vmovups_ymm_ymmm256,
+        };
+        self.code.add(X86::with2(code, register, self.place(stream, way)));
+    }
+
+    fn store(&mut self, from: usize, stream: Stream, way: usize) {
+        let place = self.place(stream, way);
+        if self.is_scalar {
+            let code = self.listing.form([VEX_Vmovss_m32_xmm, VEX_Vmovsd_m64_xmm]);
+            self.code.add(X86::with2(code, place, Register::XMM0 + self.number(from, way)));
+        } else {
+            self.code.add(X86::with2(VEX_Vmovups_ymmm256_ymm, place, self.home(from, way)));
+        }
+    }
+
+    /// The operand that may be in memory. What all ways share is loaded once, by the first.
+    fn operand(&mut self, value: Value, way: usize) -> Operand {
         match value {
-            Value::Made(at) => return Operand::Register(self.homes[at] * self.ways + way),
-            Value::Slot(slot) => return Operand::Stack(slot * MOST_WAYS + usize::from(way)),
-            Value::Stream(stream) if !self.is_single(stream) => return self.place(stream, way),
-            Value::Constant(at) if self.ways == 1 => return Operand::Constant(at),
-            _ if way > 0 => {}
-            Value::Constant(at) => self.encode(Opcode(1, 0, false, 0x10), SPARE, 0, Operand::Constant(at)),
+            Value::Made(at) => return Operand::Register(self.home(at, way)),
+            Value::Slot(slot) => return Operand::Memory(Self::slot(slot, way)),
+            Value::Stream(stream) if !self.is_single(stream) => return Operand::Memory(self.place(stream, way)),
+            Value::Constant(index) if self.ways == 1 => return Self::constant(index),
+            Value::Constant(_) | Value::Stream(_) if way > 0 => {}
+            Value::Constant(index) => self.copy(SPARE, Self::constant(index)),
             Value::Stream(stream) => self.load(SPARE, stream, way),
         }
         Operand::Register(SPARE)
+    }
+
+    /// `out = a * b + c`, by instructions that overwrite one of their three operands.
+    fn multiply_add(&mut self, out: Register, a: Register, b: Register, c: Operand) {
+        const OUT_IS_FACTOR: Code = VEX_Vfmadd213ps_ymm_ymm_ymmm256;
+        const OUT_IS_ADDEND: Code = VEX_Vfmadd231ps_ymm_ymm_ymmm256;
+        if out == a {
+            self.code.vector(OUT_IS_FACTOR, out, Some(b), c, None);
+        } else if out == b {
+            self.code.vector(OUT_IS_FACTOR, out, Some(a), c, None);
+        } else if matches!(c, Operand::Register(c) if c == out) {
+            self.code.vector(OUT_IS_ADDEND, out, Some(a), Operand::Register(b), None);
+        } else {
+            self.copy(out, Operand::Register(a));
+            self.code.vector(OUT_IS_FACTOR, out, Some(b), c, None);
+        }
     }
 
     fn instruction(&mut self, at: usize) {
@@ -189,46 +247,30 @@ impl Emitter<'_> {
         {
             self.point(stream);
         }
-        let wide = u8::from(self.listing.lane == 8);
         for way in 0..self.ways {
-            let home = |emitter: &Self, at: usize| emitter.homes[at] * emitter.ways + way;
-            let own = home(self, at);
+            let out = self.home(at, way);
             match instruction {
-                Instruction::Load(Value::Stream(stream)) => self.load(own, stream, way),
+                Instruction::Load(Value::Stream(stream)) => self.load(out, stream, way),
                 Instruction::Load(value) => {
                     let from = self.operand(value, way);
-                    self.encode(Opcode(1, 0, false, 0x10), own, 0, from);
+                    self.copy(out, from);
                 }
                 Instruction::Spill(from, slot) => {
-                    let to = self.operand(Value::Slot(slot), way);
-                    self.encode(Opcode(1, 0, false, 0x11), home(self, from), 0, to);
+                    self.code.add(X86::with2(VEX_Vmovups_ymmm256_ymm, Self::slot(slot, way), self.home(from, way)));
                 }
-                Instruction::Store(from, stream) => {
-                    let opcode = Opcode(1, if self.is_scalar { 2 + wide } else { 0 }, false, 0x11);
-                    self.encode(opcode, home(self, from), 0, self.place(stream, way));
-                }
+                Instruction::Store(from, stream) => self.store(from, stream, way),
                 Instruction::Fma(a, b, c) => {
-                    let (a, b, c) = (home(self, a), home(self, b), self.operand(c, way));
-                    let (opcode, first, second) = match c {
-                        _ if own == a => (0xa8, b, c),
-                        _ if own == b => (0xa8, a, c),
-                        Operand::Register(c) if own == c => (0xb8, a, Operand::Register(b)),
-                        _ => {
-                            self.encode(Opcode(1, 0, false, 0x28), own, 0, Operand::Register(a));
-                            (0xa8, b, c)
-                        }
-                    };
-                    self.encode(Opcode(2, 1, false, opcode), own, first, second);
+                    let c = self.operand(c, way);
+                    self.multiply_add(out, self.home(a, way), self.home(b, way), c);
                 }
-                Instruction::Shift(from, direction, amount) => {
-                    self.encode(Opcode(1, 1, false, 0x72 + wide), direction, own, Operand::Register(home(self, from)));
-                    self.code.push(amount);
+                Instruction::Shift(from, code, amount) => {
+                    self.code.add(X86::with3(code, out, self.home(from, way), u32::from(amount)));
                 }
-                Instruction::Compute { opcode, first, second, immediate, mask } => {
+                Instruction::Compute { code, first, second, immediate, mask } => {
+                    let first = first.map(|first| self.home(first, way));
                     let second = self.operand(second, way);
-                    self.encode(opcode, own, first.map_or(0, |first| home(self, first)), second);
-                    let last = immediate.or(mask.map(|mask| home(self, mask) << 4));
-                    self.code.extend(last);
+                    let mask = mask.map(|mask| Last::Mask(self.home(mask, way)));
+                    self.code.vector(code, out, first, second, immediate.map(Last::Immediate).or(mask));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The registers of a map: tiles in scratch memory, repeated values, and windows into operands.
 
-use super::plan::{Access, Home, Map};
 use crate::elementwise::REPEAT;
+use crate::map::steps::{Access, Home, Map};
 
 /// What the registers may take of the first-level cache.
 const REGISTER_BYTES: usize = 20 << 10;
@@ -61,9 +61,12 @@ impl Registers {
     /// Chooses the tile, and lays out the scratch memory: the table of pointers, then the registers.
     pub fn finish(self, map: &mut Map) {
         let bytes = self.temporaries.iter().map(|temporary| temporary.1).sum::<usize>();
-        let tile =
-            REGISTER_BYTES.checked_div(bytes).map_or(usize::MAX, |fit| 1 << fit.clamp(128, LONGEST_TILE).ilog2());
-        map.tile = tile.min(16 * LONGEST_TILE).min(map.plane);
+        let tile = match REGISTER_BYTES.checked_div(bytes) {
+            Some(fitting) => 1 << fitting.clamp(128, LONGEST_TILE).ilog2(),
+            // Without temporaries, nothing has to stay in the cache.
+            None => 16 * LONGEST_TILE,
+        };
+        map.tile = tile.min(map.plane);
 
         let mut end = (self.count * size_of::<usize>()).next_multiple_of(LINE);
         let short = self.short.iter().map(|&register| (register, REPEAT * 16));
