@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor, Type};
+use tandem_tensor::Counted;
 
 use crate::graph::Ty;
 use crate::program::{ClassId, Operand, Place, Port, Program, RingId, SlotId};
@@ -64,7 +65,7 @@ struct Ring {
 }
 
 pub struct Memory {
-    arena: Vec<Line>,
+    arena: Counted<Line>,
     /// By [`SlotId`], in the array that native code indexes.
     slots: Vec<Slot>,
     buffers: PrimaryMap<BufferId, Buffer>,
@@ -103,7 +104,7 @@ fn mismatch(port: &Port, tensor: &Tensor) -> Diagnostic {
 impl Memory {
     pub fn new(program: &Program) -> Self {
         let mut memory = Self {
-            arena: vec![Line::zeroed(); program.arena_bytes.div_ceil(size_of::<Line>())],
+            arena: Counted::filled(program.arena_bytes.div_ceil(size_of::<Line>()), Line::zeroed()),
             slots: vec![Slot::EMPTY; program.slots.len()],
             buffers: PrimaryMap::new(),
             spare: program.classes.keys().map(|_| Vec::new()).collect(),
