@@ -55,7 +55,6 @@ fn flag(option: &'static Definition) -> Arg {
         false => option.set(&mut Options::default(), text).map(|()| text.to_owned()),
     };
     match option.form {
-        Form::Switch if option.is_on_by_default() => flag.action(ArgAction::SetTrue).help(format!("Turns off: {help}")),
         Form::Switch => flag.action(ArgAction::SetTrue),
         Form::OneOf(words) => flag
             .value_name("NAME")

@@ -102,11 +102,11 @@ options! {
     Running "backend" => backend: Backend = Backend::Tpu;
     /// The chip to simulate: v4, v5e (the default), v5p, v6e, 7x, or one that a .toml file describes.
     Chip "chip" => chip: Chip = Chip::default();
-    /// Chooses the plain evaluator in place of the compiler.
+    /// Chooses between the compiler, which is the default, and the plain evaluator.
     Running "evaluate" => engine: Engine = Engine::Compiler;
     /// Does not split: the reference for a split run.
     Running "whole" => whole: bool = false;
-    /// Optimizes the split. The plain split sends every predicate.
+    /// Chooses between the optimized split, which is the default, and the plain one, which sends every predicate.
     Splitting "optimize" => optimize: bool = true;
     /// Makes an op that the chip cannot run an error, instead of moving it to the host.
     Splitting "strict" => strict: bool = false;
