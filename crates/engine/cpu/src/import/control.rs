@@ -1,7 +1,7 @@
 //! Loops and branches.
 
 use tandem_ir::op::{Binary, Direction};
-use tandem_ir::{Definition, ElementType, OpId, OpKind, RegionId, Result, ValueId};
+use tandem_ir::{Definition, ElementType, OpId, OpKind, RegionId, Result, ValueId, limits};
 use tandem_kernels::elementwise::Primitive;
 
 use super::Importer;
@@ -18,7 +18,7 @@ impl Importer<'_> {
         let condition = &module[op.regions[0]];
         let body = &module[op.regions[1]];
         let mut state = self.all_coerced(id, &op.operands, &body.arguments);
-        if let Some(trips) = self.trips_to_unroll(id, &state) {
+        if let Some(trips) = self.trips_to_unroll(id, &state).filter(|_| self.ops <= limits::INLINED_OPS) {
             for _ in 0..trips {
                 self.bind(&body.arguments, &state);
                 self.ops(op.regions[1])?;

@@ -28,8 +28,8 @@ struct Importer<'m> {
     module: &'m Module,
     graph: Graph,
     values: Bindings,
+    /// Imported so far. Unrolling and folding import a region many times, so they stop at the limit on a program.
     ops: usize,
-    nesting: usize,
     /// How often each value of the module is read, once that is needed.
     readers: OnceCell<SecondaryMap<ValueId, u32>>,
     /// The region that lists each op of the module, once that is needed.
@@ -37,12 +37,12 @@ struct Importer<'m> {
 }
 
 pub fn import(module: &Module, region: RegionId, isa: Isa) -> Result<Graph> {
+    module.inlined_size(region)?;
     let mut importer = Importer {
         module,
         graph: Graph::new(isa),
         values: Bindings::default(),
         ops: 0,
-        nesting: 0,
         readers: OnceCell::new(),
         regions: OnceCell::new(),
     };
@@ -147,17 +147,10 @@ impl<'m> Importer<'m> {
 
     /// Imports a region whose arguments are bound.
     fn ops(&mut self, region: RegionId) -> Result<()> {
-        self.nesting += 1;
         for &op in &self.module[region].ops {
             self.ops += 1;
-            if self.ops > limits::INLINED_OPS || self.nesting > limits::NESTING + 1 {
-                let (ops, nesting) = (limits::INLINED_OPS, limits::NESTING);
-                let message = format!("with its calls inlined, the program passes {ops} ops or {nesting} levels");
-                return Err(Diagnostic::limit(message).at(self.module.place(op)));
-            }
             self.op(op)?;
         }
-        self.nesting -= 1;
         Ok(())
     }
 
