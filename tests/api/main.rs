@@ -3,6 +3,7 @@
 mod algorithms;
 mod host_functions;
 mod inputs;
+mod memory;
 mod options;
 mod protocol;
 mod replicas;

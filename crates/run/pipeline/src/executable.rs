@@ -143,8 +143,9 @@ impl Executable {
     /// Runs both halves in this process.
     pub fn run(&self, arguments: Vec<Tensor>, host: &mut Host) -> Result<Outcome> {
         let prepared = self.prepare(&arguments)?;
-        let (results, stats) =
-            tandem_driver::run(&prepared.plan, prepared.settings, self.options.threading, arguments, host)?;
+        let (results, stats) = crate::memory_limit::run_within(self.options.memory_limit, arguments, |arguments| {
+            tandem_driver::run(&prepared.plan, prepared.settings, self.options.threading, arguments, host)
+        })?;
         Ok(prepared.outcome(results, stats))
     }
 }

@@ -6,6 +6,7 @@ mod backend;
 mod executable;
 mod inputs;
 pub mod internals;
+mod memory_limit;
 mod options;
 mod program;
 mod replicas;
