@@ -45,6 +45,8 @@ pub mod section {
 /// A file names a type or an attribute in a byte or two, and text spells it out each time. Each byte of the file may
 /// stand for this many, on top of [`limits::ALIAS_BYTES`].
 const EXPANSION: usize = 64;
+/// Defaults are read but not written, so more may be read than there is text.
+const WORK_PER_BYTE: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct AttributeId(pub usize);
@@ -81,13 +83,13 @@ pub struct File<'a> {
     pub properties: Vec<Cursor<'a>>,
     pub ops: Cursor<'a>,
     /// The most bytes of text that it may stand for.
-    limit: usize,
+    pub limit: usize,
     /// The bytes of entries and strings that were looked at, each as often as it was.
     spent: Cell<usize>,
 }
 
 impl<'a> File<'a> {
-    pub fn open(bytes: &'a [u8], start: usize) -> Result<Self> {
+    pub fn open(bytes: &'a [u8], start: usize, limit: usize) -> Result<Self> {
         let mut cursor = Cursor { rest: bytes, offset: start };
         if cursor.take(MAGIC.len())?.rest != MAGIC {
             return Err(invalid(start, "expected the four bytes that MLIR bytecode begins with"));
@@ -98,7 +100,7 @@ impl<'a> File<'a> {
             return Err(unknown(start + MAGIC.len(), what));
         }
         let _producer = cursor.terminated()?;
-        let limit = (limits::ALIAS_BYTES + EXPANSION * bytes.len()).min(limits::TEXT_BYTES);
+        let limit = (limits::ALIAS_BYTES + EXPANSION * bytes.len()).min(limit);
         let mut file = Self { version, start, limit, ..Self::default() };
 
         let mut sections = [None; section::NAMES.len()];
@@ -248,7 +250,7 @@ impl<'a> File<'a> {
     /// Counts work, so that entries which refer to each other many times over cannot take for ever.
     pub fn spend(&self, bytes: usize, offset: usize) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add(bytes));
-        self.allow(self.spent.get(), offset)
+        self.allow(self.spent.get() / WORK_PER_BYTE, offset)
     }
 
     /// Checks a length of text.

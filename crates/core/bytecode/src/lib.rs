@@ -20,7 +20,7 @@ mod properties;
 mod text;
 mod types;
 
-use tandem_ir::{Diagnostic, Result};
+use tandem_ir::{Diagnostic, Result, limits};
 
 use export::Exported;
 use file::File;
@@ -34,13 +34,19 @@ pub fn recognises(bytes: &[u8]) -> bool {
 ///
 /// The `main` of a `jax.export` takes what `Exported.call` takes, flattened.
 pub fn to_text(name: &str, bytes: &[u8]) -> Result<String> {
+    to_text_within(name, bytes, limits::TEXT_BYTES)
+}
+
+/// Like [`to_text`], but gives up once the text would be longer than `limit` bytes.
+pub fn to_text_within(name: &str, bytes: &[u8], limit: usize) -> Result<String> {
     if !export::recognises(bytes) {
-        return File::open(bytes, 0).and_then(|file| text::write(&file, None)).map_err(in_file(name, "MLIR bytecode"));
+        let file = File::open(bytes, 0, limit);
+        return file.and_then(|file| text::write(&file, None)).map_err(in_file(name, "MLIR bytecode"));
     }
     let read = || {
         let Exported { module, convention } = Exported::read(bytes)?;
         let start = module.as_ptr().addr() - bytes.as_ptr().addr();
-        text::write(&File::open(module, start)?, Some(&convention))
+        text::write(&File::open(module, start, limit)?, Some(&convention))
     };
     read().map_err(in_file(name, "a serialized jax.export"))
 }

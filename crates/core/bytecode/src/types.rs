@@ -146,6 +146,8 @@ impl File<'_> {
             ("vhlo", 30) => self.quantized(cursor, true, depth)?,
             ("vhlo", 41) => self.shaped("memref<", cursor, ">", depth)?.text,
             ("vhlo", 42) | ("stablehlo", 1) => enclosed("!stablehlo.future<", &self.type_ids(cursor)?, ">")?,
+            ("builtin", 10 | 11 | 16 | 17) => return Err(unknown(start, "a `memref` outside VHLO")),
+            ("builtin", 19 | 20) => return Err(unknown(start, "a `vector`")),
             _ => return Err(unknown(start, format!("type {code} of the dialect `{dialect}`"))),
         };
         Ok(Type::named(&text))

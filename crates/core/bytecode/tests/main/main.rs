@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
-use tandem_bytecode::{recognises, to_text};
+use tandem_bytecode::{recognises, to_text, to_text_within};
 use tandem_ir::{ErrorKind, Module, Source};
 
 const SAMPLES: [&str; 5] =
@@ -63,6 +63,14 @@ fn text_and_other_flatbuffers_are_not_taken_for_bytecode() {
     for other in [&b""[..], b"ML", b"module {}", b"\xff\xfem\0o\0", b"\x1c\0\0\0TFL3"] {
         assert!(!recognises(other), "{other:?}");
     }
+}
+
+#[test]
+fn text_stays_within_the_callers_limit() {
+    let bytes = fixture("ops-1.17.0.mlirbc");
+    let length = to_text("ops", &bytes).unwrap().len();
+    assert_eq!(to_text_within("ops", &bytes, length).unwrap().len(), length);
+    assert_eq!(to_text_within("ops", &bytes, length - 1).unwrap_err().kind, ErrorKind::Limit);
 }
 
 #[test]
