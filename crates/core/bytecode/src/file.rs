@@ -1,9 +1,10 @@
 //! The sections of a file, and the tables that its ops refer to by index.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 
-use tandem_ir::{Diagnostic, Result, limits};
+use tandem_ir::Result;
 
+use crate::budget::Budget;
 use crate::cursor::{Cursor, invalid, unknown};
 use crate::types::Type;
 
@@ -42,12 +43,6 @@ pub mod section {
     ];
 }
 
-/// A file names a type or an attribute in a byte or two, and text spells it out each time. Each byte of the file may
-/// stand for this many, on top of [`limits::ALIAS_BYTES`].
-const EXPANSION: usize = 64;
-/// Defaults are read but not written, so more may be read than there is text.
-const WORK_PER_BYTE: usize = 2;
-
 #[derive(Clone, Copy)]
 pub struct AttributeId(pub usize);
 
@@ -82,10 +77,7 @@ pub struct File<'a> {
     pub types: Vec<(Entry<'a>, OnceCell<Box<Type>>)>,
     pub properties: Vec<Cursor<'a>>,
     pub ops: Cursor<'a>,
-    /// The most bytes of text that it may stand for.
-    pub limit: usize,
-    /// The bytes of entries and strings that were looked at, each as often as it was.
-    spent: Cell<usize>,
+    pub budget: Budget,
 }
 
 impl<'a> File<'a> {
@@ -100,8 +92,7 @@ impl<'a> File<'a> {
             return Err(unknown(start + MAGIC.len(), what));
         }
         let _producer = cursor.terminated()?;
-        let limit = (limits::ALIAS_BYTES + EXPANSION * bytes.len()).min(limit);
-        let mut file = Self { version, start, limit, ..Self::default() };
+        let mut file = Self { version, start, budget: Budget::new(bytes.len(), limit), ..Self::default() };
 
         let mut sections = [None; section::NAMES.len()];
         while !cursor.rest.is_empty() {
@@ -220,7 +211,7 @@ impl<'a> File<'a> {
 
     pub fn string(&self, cursor: &mut Cursor) -> Result<&'a [u8]> {
         let string = self.strings[cursor.index(self.strings.len(), "strings")?];
-        self.spend(string.len(), cursor.offset)?;
+        self.budget.spend(string.len(), cursor.offset)?;
         Ok(string)
     }
 
@@ -245,22 +236,5 @@ impl<'a> File<'a> {
 
     pub fn type_ids(&self, cursor: &mut Cursor) -> Result<Vec<TypeId>> {
         cursor.list(|cursor| self.type_id(cursor))
-    }
-
-    /// Counts work, so that entries which refer to each other many times over cannot take for ever.
-    pub fn spend(&self, bytes: usize, offset: usize) -> Result<()> {
-        self.spent.set(self.spent.get().saturating_add(bytes));
-        self.allow(self.spent.get() / WORK_PER_BYTE, offset)
-    }
-
-    /// Checks a length of text.
-    pub fn allow(&self, bytes: usize, offset: usize) -> Result<()> {
-        if bytes > self.limit {
-            let message = format!("at byte {offset}, it expands to more than the limit of {} bytes", self.limit);
-            return Err(
-                Diagnostic::limit(message).help("pass large arrays as arguments, so that they do not become constants")
-            );
-        }
-        Ok(())
     }
 }

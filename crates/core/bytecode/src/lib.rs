@@ -13,6 +13,7 @@
 //! | `jax.export` | JAX's `serialization.fbs` | `export` |
 
 mod attributes;
+mod budget;
 mod cursor;
 mod export;
 mod file;

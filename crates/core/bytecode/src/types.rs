@@ -103,7 +103,7 @@ impl File<'_> {
 
     pub fn write_type(&self, out: &mut String, id: TypeId, depth: usize) -> Result<()> {
         let text = &self.ty(id, depth)?.text;
-        self.spend(text.len() + ", ".len(), self.types[id.0].0.bytes.offset)?;
+        self.budget.spend(text.len() + ", ".len(), self.types[id.0].0.bytes.offset)?;
         out.push_str(text);
         Ok(())
     }

@@ -89,6 +89,7 @@ pub fn write_array(out: &mut String, element: ElementType, data: &[u8]) {
 /// A byte for each boolean. They are usually packed into bits, but some producers did not pack them.
 fn unpacked(data: &[u8], count: usize) -> Cow<'_, [u8]> {
     match data {
+        [0] => Cow::Borrowed(&[0]),
         [0xff] => Cow::Borrowed(&[1]),
         _ if data.len() == count.div_ceil(8) => (0..count).map(|index| data[index / 8] >> (index % 8) & 1).collect(),
         _ => data.iter().map(|&byte| byte.min(1)).collect(),
@@ -121,7 +122,8 @@ impl<'a> File<'a> {
         } else if *count <= LISTED_ELEMENTS {
             write_rows(out, *element, dims, data);
         } else {
-            self.allow(out.len() + 2 * data.len(), self.types[ty.0].0.bytes.offset)?;
+            self.budget.add_constant(2 * data.len());
+            self.budget.allow(out.len() + 2 * data.len(), self.types[ty.0].0.bytes.offset)?;
             hex(out, data);
         }
         out.push_str("> : ");
@@ -134,7 +136,7 @@ impl<'a> File<'a> {
             Attribute::Dense(Dense { dims, element, count, data, .. })
                 if dims.len() == 1 && matches!(element, ElementType::I64 | ElementType::Bool) =>
             {
-                self.spend(count.saturating_mul(size_of::<i64>()), self.offset_of(id))?;
+                self.budget.spend(count.saturating_mul(size_of::<i64>()), self.offset_of(id))?;
                 Ok((element, if data.len() == element.size() { data.repeat(count) } else { data.into() }))
             }
             _ => Err(self.expected("a list of integers or booleans", id)),

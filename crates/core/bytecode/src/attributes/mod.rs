@@ -70,7 +70,7 @@ impl<'a> File<'a> {
         if depth >= limits::NESTING {
             return Err(too_deep(cursor.offset, "attributes"));
         }
-        self.spend(LOOK + cursor.rest.len(), cursor.offset)?;
+        self.budget.spend(LOOK + cursor.rest.len(), cursor.offset)?;
         if !entry.is_encoded {
             return Ok(Attribute::Text(cursor.terminated()?));
         }
@@ -177,7 +177,7 @@ impl<'a> File<'a> {
             Attribute::Dialect(encoded) if encoded.dialect == "sdy" => self.write_shardy(out, encoded, inner)?,
             Attribute::Dialect(encoded) => self.write_stablehlo(out, encoded, inner)?,
         }
-        self.allow(out.len(), self.offset_of(id))
+        self.budget.allow(out.len(), self.offset_of(id))
     }
 
     pub fn write_dictionary(&self, out: &mut String, entries: &[Named], depth: usize) -> Result<()> {

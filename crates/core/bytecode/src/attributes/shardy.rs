@@ -68,7 +68,7 @@ impl File<'_> {
         out.push_str(brackets[0]);
         separated(out, self.attribute_ids(fields)?, |out, id| self.write_part(out, id, depth))?;
         out.push_str(brackets[1]);
-        self.allow(out.len(), fields.offset)
+        self.budget.allow(out.len(), fields.offset)
     }
 
     fn write_body(&self, out: &mut String, encoded: Encoded, depth: usize) -> Result<()> {

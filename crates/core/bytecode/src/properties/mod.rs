@@ -66,7 +66,7 @@ impl<'a> File<'a> {
     }
 
     fn count_values(&self, mut encoded: Cursor) -> Result<usize> {
-        self.spend(encoded.rest.len(), encoded.offset)?;
+        self.budget.spend(encoded.rest.len(), encoded.offset)?;
         let mut count = 0;
         while !encoded.rest.is_empty() {
             encoded.unsigned()?;

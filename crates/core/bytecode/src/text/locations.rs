@@ -161,7 +161,7 @@ impl Locations {
                     out.push_str(" = loc(");
                     location.write(file, out, offset)?;
                     out.push_str(")\n");
-                    file.allow(out.len(), offset)?;
+                    file.budget.allow(out.len(), offset)?;
                     self.0[id.0] = State::Defined;
                 }
                 (None, State::Defined) => {}

@@ -25,7 +25,7 @@ pub fn write<'a>(file: &'a File<'a>, convention: Option<&'a Convention>) -> Resu
     const TEXT_PER_BYTE_OF_OPS: usize = 12;
     let mut writer = Writer {
         file,
-        out: String::with_capacity((TEXT_PER_BYTE_OF_OPS * file.ops.rest.len()).min(file.limit)),
+        out: String::with_capacity((TEXT_PER_BYTE_OF_OPS * file.ops.rest.len()).min(file.budget.limit())),
         depth: 0,
         scope: regions::Scope::default(),
         locations: locations::Locations::new(file),

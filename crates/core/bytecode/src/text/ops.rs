@@ -60,7 +60,7 @@ impl<'a> Writer<'a> {
 
         self.locations.refer(&mut self.out, Some(location));
         self.out.push('\n');
-        self.file.allow(self.out.len(), offset)
+        self.file.budget.allow(self.out.len(), offset)
     }
 
     fn read_op(&self, cursor: &mut Cursor<'a>) -> Result<Op<'a>> {
@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
         match (dialect, name, &op.operands[..], &op.results[..], op.region_count) {
             ("builtin", "unrealized_conversion_cast", [operand], &[result], 0) => {
                 let (from, to) = (&self.file.ty(operand.ty, 0)?.text, &self.file.ty(result, 0)?.text);
-                self.file.spend(from.len(), op.offset)?;
+                self.file.budget.spend(from.len(), op.offset)?;
                 Ok(from == to)
             }
             _ => Ok(false),

@@ -13,6 +13,9 @@ const ARRAY: usize = 0;
 const DICTIONARY: usize = 1;
 const TYPE: usize = 6;
 const CALL_SITE: usize = 10;
+const DENSE: usize = 18;
+const INTEGER: usize = 0;
+const TENSOR: usize = 13;
 const TUPLE: usize = 15;
 
 /// In the longest form, which any number may have.
@@ -75,6 +78,17 @@ fn doubling_stops_at_the_limit() {
     let mut attributes = vec![vec![TYPE, 10]];
     attributes.extend((FIRST..60).map(|half| vec![ARRAY, 2, half, half]));
     assert_refused(with_attribute(attributes, &types), ErrorKind::Limit, "expands to more than");
+}
+
+#[test]
+fn a_large_constant_may_recur_in_every_layer() {
+    const USES: usize = 240;
+    let filling = vec![0; 10_000];
+    let bytes = numbers(&filling).len();
+    let types = [vec![INTEGER, 8 << 2], vec![TENSOR, 1, bytes << 1, 0]];
+    let attributes = vec![[vec![DENSE, 1, bytes], filling].concat(), [vec![ARRAY, USES], vec![FIRST; USES]].concat()];
+    let text = with_attribute(attributes, &types).unwrap();
+    assert!(text.len() > USES * 2 * bytes);
 }
 
 #[test]
