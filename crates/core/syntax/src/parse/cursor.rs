@@ -138,7 +138,7 @@ impl<'a> Parser<'a> {
                 [b'n', ..] => (b'\n', 2),
                 [b't', ..] => (b'\t', 2),
                 [byte @ (b'"' | b'\\'), ..] => (*byte, 2),
-                [high, low, ..] if hex::decode_to_slice([*high, *low], &mut code).is_ok() => (code[0], 3),
+                [high, low, ..] if const_hex::decode_to_slice([*high, *low], &mut code).is_ok() => (code[0], 3),
                 _ => return Err(self.error(start, r#"this string has an escape other than \n, \t, \", \\ or \XX"#)),
             };
             bytes.push(byte);

@@ -158,7 +158,8 @@ impl<'a> Parser<'a> {
         let digits = digits.ok_or_else(not_hex)?;
         let (size, length) = (element.size(), digits.len() / 2);
         if element == ElementType::Bool && length != count && length == count.div_ceil(8) {
-            let packed = hex::decode(digits).map_err(|_| not_hex())?;
+            let mut packed = vec![0; length];
+            const_hex::decode_to_slice(digits, &mut packed).map_err(|_| not_hex())?;
             let bits: Vec<_> = (0..count).map(|index| packed[index / 8] >> (index % 8) & 1 != 0).collect();
             return Ok(Tensor::from_bools(dims, &bits));
         }
@@ -166,7 +167,7 @@ impl<'a> Parser<'a> {
             return Err(self.error(start, format!("expected {} bytes for {ty}, found {length}", count * size)));
         }
         let mut tensor = Tensor::zeros(element, if length == size { &[] } else { dims });
-        hex::decode_to_slice(digits, tensor.bytes_mut()).map_err(|_| not_hex())?;
+        const_hex::decode_to_slice(digits, tensor.bytes_mut()).map_err(|_| not_hex())?;
         if element.bits() < 8 {
             tensor.bytes_mut().iter_mut().for_each(|byte| *byte = stored((*byte).into(), element) as u8);
         }
