@@ -1,4 +1,4 @@
-//! The service over loopback: a host round trip and a large buffer beside bare tonic, and a soak with faulty clients.
+//! The service over loopback: messages and a large buffer beside bare tonic, and a soak with faulty clients.
 //!
 //! Run it with `cargo bench -p tandem-service --bench service`; add `-- trips`, `-- buffer` or `-- soak` for one part.
 //! The servers are in a child process, which ends with this one.
@@ -28,10 +28,10 @@ const RUNS_EACH: usize = 160;
 /// For the server to notice who has gone, and its allocator to give memory back.
 const SETTLE: Duration = Duration::from_secs(4);
 
-/// The child: prints both URLs, and then answers each line of its input with what it has in use.
+/// The child: prints its three URLs, and then answers each line of its input with what it has in use.
 fn serve() {
     let server = Server::start(&ServerOptions::default()).expect("the server starts");
-    println!("{}\n{}", server.url(), bare::serve());
+    println!("{}\n{}\n{}", server.url(), bare::serve(bare::one_thread()), bare::serve(bare::workers()));
     for _ in std::io::stdin().lines() {
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
         let figures = status.lines().filter(|line| line.starts_with("VmRSS") || line.starts_with("Threads"));
@@ -69,7 +69,7 @@ fn medians<const N: usize>(jobs: [&dyn Fn(); N]) -> [f64; N] {
     times.map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64())
 }
 
-fn round_trips(runtime: &Runtime, bare: &bare::Client) -> tandem::Result<()> {
+fn round_trips(runtime: &Runtime, bare: &bare::Client, plain: &bare::Client) -> tandem::Result<()> {
     let mut options = Options::default();
     options.backend = Backend::Cpu;
     let executable = runtime.load(Program::parse(raw::EXCHANGE)?, &options)?;
@@ -80,10 +80,26 @@ fn round_trips(runtime: &Runtime, bare: &bare::Client) -> tandem::Result<()> {
     let callback = || {
         drop(executable.run_on_device(arguments().into_iter().map(Into::into).collect(), &mut host()).expect("it runs"))
     };
-    let times = medians([&|| bare.ping_pong(TRIPS as usize), &keyed, &callback]);
-    for (name, time) in
-        ["bare tonic ping-pong", "host half at the client", "both halves on the server"].iter().zip(times)
-    {
+    let sender = runtime.load(Program::parse(raw::one_way_exchange())?, &options)?;
+    let one_way = || {
+        let outcome = sender.run(arguments(), &mut Host::new().bind("cb0", |_| Ok(Vec::new()))).expect("it runs");
+        assert_eq!(outcome.traffic.round_trips, 0);
+    };
+    let times = medians([
+        &|| bare.ping_pong(TRIPS as usize, bare::ECHO),
+        &|| plain.ping_pong(TRIPS as usize, bare::ECHO_FROM_THREAD),
+        &keyed,
+        &callback,
+        &one_way,
+    ]);
+    let names = [
+        "bare tonic ping-pong",
+        "the same on plain tokio",
+        "host half at the client",
+        "both halves on the server",
+        "a one-way message",
+    ];
+    for (name, time) in names.iter().zip(times) {
         println!("{name:32} {:7.1} us  {:.2} of bare", time * 1e6 / f64::from(TRIPS), time / times[0]);
     }
     Ok(())
@@ -132,16 +148,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Command::new(std::env::current_exe()?).arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let pipes = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
     let mut child = Child(pipes.0, BufReader::new(pipes.1).lines());
-    let (url, bare_url) = (child.line(), child.line());
+    let [url, bare_url, plain_url] = [(); 3].map(|()| child.line());
+    let connect_bare = || bare::Client::connect(&bare_url, bare::one_thread());
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     if is_wanted("soak") {
         soaks(&url, &mut child);
     }
     if is_wanted("trips") {
-        round_trips(&Runtime::connect(&url)?, &bare::Client::connect(&bare_url))?;
+        round_trips(&Runtime::connect(&url)?, &connect_bare(), &bare::Client::connect(&plain_url, bare::workers()))?;
     }
     if is_wanted("buffer") {
-        buffers(&Runtime::connect(&url)?, &bare::Client::connect(&bare_url))?;
+        buffers(&Runtime::connect(&url)?, &connect_bare())?;
     }
     drop(child);
     process.wait()?;

@@ -1,4 +1,4 @@
-//! Tonic with nothing of tandem's, and set up to be fast: one thread at each end, and the service's windows and chunks.
+//! Tonic with nothing of tandem's but the service's windows and chunks.
 
 use std::pin::Pin;
 
@@ -13,7 +13,10 @@ use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 
-const ECHO: &str = "/bare/Echo";
+/// The task that reads a message answers it.
+pub const ECHO: &str = "/bare/Echo";
+/// A thread outside the runtime answers, as one that runs a program has to.
+pub const ECHO_FROM_THREAD: &str = "/bare/EchoFromThread";
 /// The receiver only counts the bytes.
 pub const DISCARD: &str = "/bare/Discard";
 /// The receiver ends up with the bytes in one buffer, as it must to use them.
@@ -26,8 +29,25 @@ const FRAME_BYTES: u32 = 1 << 20;
 
 type Boxed = Pin<Box<dyn Stream<Item = Result<Bytes, Status>> + Send>>;
 
-fn runtime() -> Runtime {
+/// The fastest that tonic can be: no message changes threads.
+pub fn one_thread() -> Runtime {
     Builder::new_current_thread().enable_all().build().expect("a runtime starts")
+}
+
+/// Plain tokio, which the service would use without its reactor.
+pub fn workers() -> Runtime {
+    Runtime::new().expect("a runtime starts")
+}
+
+fn echo_from_thread(mut incoming: Streaming<Bytes>) -> Boxed {
+    let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::spawn(move || {
+        while let Some(message) = runtime.block_on(incoming.next()) {
+            sender.send(message).expect("the stream is open");
+        }
+    });
+    Box::pin(UnboundedReceiverStream::new(receiver))
 }
 
 struct Method(String);
@@ -42,6 +62,8 @@ impl StreamingService<Bytes> for Method {
         Box::pin(async move {
             if path == ECHO {
                 return Ok(Response::new(Box::pin(incoming) as Boxed));
+            } else if path == ECHO_FROM_THREAD {
+                return Ok(Response::new(echo_from_thread(incoming)));
             }
             let (mut kept, mut count) = (Vec::with_capacity(if path == KEEP { crate::BUFFER_BYTES } else { 0 }), 0);
             while let Some(chunk) = incoming.message().await? {
@@ -56,8 +78,7 @@ impl StreamingService<Bytes> for Method {
 }
 
 /// Serves on a thread of its own, and gives the URL.
-pub fn serve() -> String {
-    let runtime = runtime();
+pub fn serve(runtime: Runtime) -> String {
     let incoming = runtime.block_on(async { TcpIncoming::bind(([127, 0, 0, 1], 0).into()) }).expect("a port is free");
     let url = format!("http://{}", incoming.local_addr().expect("it is bound"));
     let router = axum::Router::new().fallback(|request: Request| async {
@@ -78,11 +99,10 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn connect(url: &str) -> Self {
+    pub fn connect(url: &str, runtime: Runtime) -> Self {
         let endpoint = (Endpoint::from_shared(url.to_owned()).expect("it is a URL").max_frame_size(FRAME_BYTES))
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW);
-        let runtime = runtime();
         Self { channel: runtime.block_on(endpoint.connect()).expect("the server answers"), runtime }
     }
 
@@ -95,14 +115,16 @@ impl Client {
             .into_inner()
     }
 
-    pub fn ping_pong(&self, trips: usize) {
+    pub fn ping_pong(&self, trips: usize, path: &'static str) {
         self.runtime.block_on(async {
             let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
-            let mut answers = self.open(ECHO, UnboundedReceiverStream::new(receiver)).await;
+            let mut answers = self.open(path, UnboundedReceiverStream::new(receiver)).await;
             for _ in 0..trips {
                 sender.send(Bytes::from_static(&[1; 8])).expect("the stream is open");
                 assert!(matches!(answers.next().await, Some(Ok(answer)) if answer.len() == 8));
             }
+            drop(sender);
+            assert!(answers.next().await.is_none());
         });
     }
 

@@ -25,6 +25,11 @@ pub struct Execution<'r> {
     batch: std::vec::IntoIter<Packet>,
 }
 
+/// The exchange loop with a callback that returns nothing.
+pub fn one_way_exchange() -> String {
+    EXCHANGE.replace("%answer = ", "").replace("-> tensor<2xf32>\n", "-> ()\n").replace("%answer", "%doubled")
+}
+
 pub fn program(text: &str) -> Option<ProgramChunk> {
     Some(ProgramChunk { options: None, files: vec![FileChunk { name: "program.mlir".into(), text: text.into() }] })
 }

@@ -192,8 +192,7 @@ fn the_client_works_on_a_thread_of_another_runtime() {
 
 #[test]
 fn one_way_sends_wait_for_credit_and_for_nothing_else() {
-    let one_way =
-        (EXCHANGE.replace("%answer = ", "").replace("-> tensor<2xf32>\n", "-> ()\n")).replace("%answer", "%doubled");
+    let one_way = raw::one_way_exchange();
     let server = serve(|_| ());
     let raw = Raw::connect(server.url());
     let loaded = raw.load(&one_way).unwrap();
