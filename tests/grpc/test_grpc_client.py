@@ -1,5 +1,6 @@
 """The example client against a real server. $TANDEM names the command, which is otherwise the release build."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -15,15 +16,23 @@ sys.path.insert(0, str(ROOT / "examples"))
 import grpc_client  # noqa: E402
 
 
-@pytest.fixture(scope="module")
-def address():
+@contextlib.contextmanager
+def serve(*flags, token=None):
     command = [os.environ.get("TANDEM", ROOT / "target/release/tandem"), "serve", "--listen", "127.0.0.1:0"]
-    command += ["--devices", "120", "--label", "10-119:pool=ci", "--log", "off"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    environment = {**os.environ, "TANDEM_TOKEN": token} if token else None
+    with subprocess.Popen(
+        [*command, "--log", "off", *flags], env=environment, stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             yield server.stdout.readline().split()[-1]
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serve("--devices", "120", "--label", "10-119:pool=ci") as address:
+        yield address
 
 
 @pytest.fixture
@@ -47,6 +56,15 @@ def test_tensors_may_be_larger_than_a_message(client):
     for argument in (x, client.upload(x)):
         (result,) = client.run(key, [argument, np.array(1, np.int32)], {"cb0": lambda x: [x[::-1]]})
         np.testing.assert_array_equal(client.download(result), 2 * x[::-1])
+
+
+def test_a_health_watch_without_the_token_outlasts_the_wait_for_a_first_request():
+    with serve(token="the-token") as address, grpc.insecure_channel(address) as channel:
+        statuses = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"", timeout=11.5)
+        assert next(statuses) == b"\x08\x01"  # SERVING
+        with pytest.raises(grpc.RpcError) as caught:
+            next(statuses)
+        assert caught.value.code() == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 def test_an_error_has_its_code_and_its_place(client):

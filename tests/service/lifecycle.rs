@@ -111,17 +111,12 @@ fn a_graceful_stop_lets_runs_finish_and_refuses_the_rest() {
 }
 
 #[test]
-fn a_server_that_stops_ends_its_runs_and_a_client_outlives_a_restart() {
+fn a_server_that_stops_ends_its_runs() {
     let server = serve(|_| ());
-    let (runtime, address) = (connect(&server), server.address());
-    let (endless, exchange, mut server) = (load(&runtime, ENDLESS), load(&runtime, EXCHANGE), Some(server));
+    let (endless, mut server) = (load(&connect(&server), ENDLESS), Some(server));
     let mut host = Host::new().bind("cb0", |_| {
         drop(server.take());
         Ok(Vec::new())
     });
     assert_eq!(endless.run(vec![Tensor::scalar(1f32)], &mut host).unwrap_err().kind, ErrorKind::Unavailable);
-
-    let _restarted = serve(|options| options.listen = address);
-    assert_eq!(exchange.run(exchange_arguments(1), &mut echo()).unwrap().results[0].values::<f32>(), [2.0, -6.0]);
-    assert_refused(runtime.upload(Tensor::scalar(1)), Code::NotFound, "connect again");
 }

@@ -34,6 +34,10 @@ fn message_size_and_key_queue_length() {
     let server = serve(|_| ());
     let raw = Raw::connect(server.url());
     assert_status(raw.load(&" ".repeat(5 << 20)), Code::ResourceExhausted, "too large");
+    let list = proto::ListDevicesRequest { page_token: " ".repeat(5 << 20), ..Default::default() };
+    assert_status(raw.call(raw.stub().list_devices(list)), Code::ResourceExhausted, "too large");
+    let download = proto::DownloadBufferRequest { buffer_id: " ".repeat(5 << 20), ..Default::default() };
+    assert_status(raw.call(raw.stub().download_buffer(download)), Code::ResourceExhausted, "too large");
     let open = proto::Open { queue: 5000, ..raw::device_half(&raw.load(EXCHANGE).unwrap()) };
     assert_status(raw.execute(open, Vec::new()).unwrap().end(), Code::ResourceExhausted, "4096");
     assert_still_serves(&server);
@@ -145,7 +149,7 @@ fn streams_and_sessions() {
 #[test]
 fn connections() {
     let server = serve(|options| options.limits.connections = 1);
-    let first = connect(&server);
+    let first = Raw::connect(server.url());
     assert_refused(Runtime::connect(server.url()), Code::Unavailable, "cannot reach");
     drop(first);
     eventually(&server, |usage| usage.connections == 0);

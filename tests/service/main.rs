@@ -1,5 +1,6 @@
 //! The gRPC service, on loopback: through the `tandem` crate, and as a client made from the proto alone sees it.
 
+mod clients;
 mod lifecycle;
 mod limits;
 mod raw;

@@ -1,5 +1,6 @@
 //! TLS, tokens, and what one client or one program cannot reach.
 
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, SanType, date_time_ymd};
 use tandem::{ConnectOptions, ErrorKind, Tls};
 use tandem_service::proto::{self, open::Mode};
 
@@ -9,8 +10,14 @@ use crate::*;
 const TOKEN: &str = "a-test-token";
 
 fn identity() -> Tls {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    Tls { certificate: made.cert.pem().into(), key: made.signing_key.serialize_pem().into() }
+    identity_with(|_| ())
+}
+
+fn identity_with(change: fn(&mut CertificateParams)) -> Tls {
+    let mut parameters = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    change(&mut parameters);
+    let key = KeyPair::generate().unwrap();
+    Tls { certificate: parameters.self_signed(&key).unwrap().pem().into(), key: key.serialize_pem().into() }
 }
 
 fn connect_as(url: &str, token: Option<&str>, authority: Option<&Tls>) -> tandem::Result<Runtime> {
@@ -28,12 +35,33 @@ fn tls_works_with_the_right_authority_and_token_only() {
 
     assert_refused(connect_as(server.url(), Some("a-wrong-token"), Some(&tls)), Code::Unauthenticated, "token");
     assert_refused(connect_as(server.url(), None, Some(&tls)), Code::Unauthenticated, "token");
-    assert_refused(connect_as(server.url(), Some(TOKEN), Some(&identity())), Code::Unavailable, "certificate");
+    assert_refused(connect_as(server.url(), Some(TOKEN), Some(&identity())), Code::Unavailable, "not signed by");
+    assert_refused(connect_as(server.url(), Some(TOKEN), None), Code::Unavailable, "is self-signed");
     assert_refused(
         connect_as(&format!("http://{}", server.address()), Some(TOKEN), None),
         Code::Unavailable,
         "https://",
     );
+}
+
+#[test]
+fn what_is_wrong_with_a_certificate_is_said_in_words() {
+    for (tls, problem, next_step) in [
+        (identity_with(|it| it.is_ca = IsCa::Ca(BasicConstraints::Unconstrained)), "an authority's", "CA:FALSE"),
+        (identity_with(|it| it.not_after = date_time_ymd(2001, 1, 1)), "has expired", "a new one"),
+        (identity_with(|it| it.not_before = date_time_ymd(4000, 1, 1)), "not valid yet", "clocks"),
+        (
+            identity_with(|it| it.subject_alt_names = vec![SanType::DnsName("tandem.invalid".try_into().unwrap())]),
+            "another name",
+            "subjectAltName",
+        ),
+    ] {
+        let server = serve(|options| options.tls = Some(tls.clone()));
+        let error = connect_as(server.url(), None, Some(&tls)).err().unwrap();
+        assert!(error.message.contains(problem) && error.help.as_ref().unwrap().contains(next_step), "{error}");
+    }
+    let plain = serve(|_| ());
+    assert_refused(connect_as(&format!("https://{}", plain.address()), None, None), Code::Unavailable, "use `http://`");
 }
 
 #[test]
@@ -114,7 +142,8 @@ fn one_client_cannot_reach_the_buffers_or_see_the_runs_of_another() {
     assert_eq!(visible_run(&owner, &owners), run_id);
     assert_eq!(download(&owner, &owners).unwrap().unwrap().tensor, Some(raw::floats(&[1.0, 2.0])));
 
-    let foreign = connect(&server).upload(Tensor::new(&[2], &[1f32, 2.0])).unwrap();
+    let elsewhere = serve(|_| ());
+    let foreign = connect(&elsewhere).upload(Tensor::new(&[2], &[1f32, 2.0])).unwrap();
     let error = load(&connect(&server), EXCHANGE)
         .run_on_device(vec![foreign, Tensor::scalar(1).into()], &mut echo())
         .unwrap_err();

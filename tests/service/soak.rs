@@ -1,6 +1,6 @@
 //! Many clients at once, with every tenth run killed, cancelled or malformed. The benchmark runs a long form of it.
 
-use tandem::{Buffer, CancelToken, ErrorKind, Executable, Host, Options, Program, Runtime, Tensor};
+use tandem::{Buffer, CancelToken, ConnectOptions, ErrorKind, Executable, Host, Options, Program, Runtime, Tensor};
 use tonic::Code;
 
 use crate::raw::{self, EXCHANGE, Raw};
@@ -29,7 +29,10 @@ pub fn run(url: &str, clients: usize, runs_each: usize) -> Tally {
 }
 
 fn client(url: &str, index: usize, runs: usize) -> Tally {
-    let (runtime, mut tally) = (Runtime::connect(url).unwrap(), Tally::default());
+    // Clients with the same token share a connection, here two and two. The server takes any token.
+    let mut options = ConnectOptions::default();
+    options.token = Some(format!("pair-{}", index / 2));
+    let (runtime, mut tally) = (Runtime::connect_with(&[url], &options).unwrap(), Tally::default());
     let load = |text| runtime.load(Program::parse(text).unwrap(), &Options::default()).unwrap();
     let (exchange, shards) = (load(EXCHANGE), load(SHARDS));
     for number in index * runs..(index + 1) * runs {

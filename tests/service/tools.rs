@@ -5,7 +5,9 @@ use std::io::{Read, Write};
 use prost::Message;
 use tandem_service::proto::{self, *};
 use tokio_stream::once;
-use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use tonic_health::pb::{
+    HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus, health_client::HealthClient,
+};
 use tonic_reflection::pb::v1 as reflection;
 
 use crate::{Code, EXCHANGE, Raw, Server, assert_status, occupy, raw, serve};
@@ -100,10 +102,29 @@ fn devices_are_listed_by_selector_and_by_page() {
     let (first, token) = list("pool", "", "").unwrap();
     assert_eq!((&*first, list("pool", "", &token).unwrap()), ("123", ("456".into(), String::new())));
     assert_eq!(list("zone notin (a),!pool", "chip=v5e", "").unwrap().0, "7");
+    assert_eq!(list("", "id>4,id<7", "").unwrap().0, "56");
     assert_eq!(list("", "state=busy", "").unwrap().0, "0");
     assert_status(list("zone", "", &token), Code::InvalidArgument, "page token");
     assert_status(list("zone in a", "", ""), Code::InvalidArgument, "selector");
     assert_status(list("", "colour=red", ""), Code::InvalidArgument, "colour");
+}
+
+#[test]
+fn a_health_watch_gives_each_change_and_stays_open_for_an_unknown_service() {
+    let server = serve(|_| ());
+    let raw = Raw::connect(server.url());
+    let mut health = HealthClient::new(raw.channel.clone());
+    let request = |service: &str| HealthCheckRequest { service: service.into() };
+    assert_status(raw.call(health.check(request("absent"))), Code::NotFound, "only service");
+
+    let [mut known, mut unknown] = ["", "absent"].map(|service| raw.call(health.watch(request(service))).unwrap());
+    let next = |stream: &mut tonic::Streaming<HealthCheckResponse>| raw.next(stream).map(|it| it.unwrap().status());
+    assert_eq!(next(&mut known).unwrap(), ServingStatus::Serving);
+    assert_eq!(next(&mut unknown).unwrap(), ServingStatus::ServiceUnknown);
+    server.stop(std::time::Duration::ZERO);
+    assert_eq!(next(&mut known).unwrap(), ServingStatus::NotServing);
+    assert_status(next(&mut known), Code::Unavailable, "shutting down");
+    assert_status(next(&mut unknown), Code::Unavailable, "shutting down");
 }
 
 #[test]

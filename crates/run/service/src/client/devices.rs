@@ -46,17 +46,18 @@ impl Client {
     /// The devices that match the client's selectors, server by server.
     pub fn devices(&self) -> Result<Vec<Device>> {
         let mut devices = Vec::new();
-        for server in &self.0.servers {
+        for connection in &self.0.connections {
             let mut request = proto::ListDevicesRequest {
                 label_selector: self.0.options.label_selector.clone(),
                 field_selector: self.0.options.field_selector.clone(),
                 ..Default::default()
             };
             loop {
-                let page = self.0.reactor.block_on(server.stub.clone().list_devices(server.request(request.clone())));
-                let page = page.map_err(|status| server.error(status))?.into_inner();
+                let page = connection.with_session(|session| {
+                    session.wait(session.stub().list_devices(session.request(request.clone())))
+                })?;
                 devices.extend(page.devices.into_iter().map(|device| Device {
-                    server: server.url.clone(),
+                    server: connection.address.url.clone(),
                     state: match device.state() {
                         proto::DeviceState::Free => DeviceState::Free,
                         proto::DeviceState::Draining => DeviceState::Draining,

@@ -1,6 +1,6 @@
 //! A program that is loaded on servers, and the choice of where its host half runs.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tandem_driver::{Host, driving};
 use tandem_ir::{Result, Side, Tensor, Type};
@@ -8,6 +8,8 @@ use tandem_pipeline::{Executable, Options, Outcome, Prepared, Program};
 use tonic::Code;
 
 use super::link::Links;
+use super::pool::with_sessions;
+use super::session::Session;
 use super::{Client, RemoteBuffer, run};
 use crate::proto::{self, open::Mode};
 use crate::wire::{programs, tensors};
@@ -44,14 +46,16 @@ impl Client {
         let sides: &[Side] = if options.whole { &[] } else { &[Side::Host] };
         let local = Executable::for_sides(program, options, sides)?;
         let servers = local.fixed().map_or(1, |prepared| self.servers_for(prepared, options));
-        let keys = Mutex::new(vec![Default::default(); self.0.servers.len()]);
+        let keys = Mutex::new(vec![Default::default(); self.0.connections.len()]);
         let executable = RemoteExecutable { client: self.clone(), local, chunks, keys };
-        (0..servers).try_for_each(|server| executable.key(server, !options.whole).map(drop))?;
+        for (index, connection) in self.0.connections[..servers].iter().enumerate() {
+            connection.with_session(|session| executable.key(index, session, !options.whole))?;
+        }
         Ok(executable)
     }
 
     fn servers_for(&self, prepared: &Prepared, options: &Options) -> usize {
-        if options.whole { 1 } else { self.0.servers.len().min(prepared.plan.devices()) }
+        if options.whole { 1 } else { self.0.connections.len().min(prepared.plan.devices()) }
     }
 }
 
@@ -74,14 +78,17 @@ impl RemoteExecutable {
             arguments.iter().filter(|_| is_open).map(|tensor| tensors::header(tensor.element(), tensor.shape()));
         let half = proto::DeviceHalf { server_count: count as u32, server_index: 0, argument_types: types.collect() };
 
-        // In the same order for every client, or two runs could each hold what the other waits for.
-        let mut order: Vec<_> = (0..count).collect();
-        order.sort_by_key(|&server| &self.client.0.servers[server].session.server_id);
-        let mut links = Links::new(&self.client.0);
-        for server in order {
-            let mode = Mode::DeviceHalf(proto::DeviceHalf { server_index: server as u32, ..half.clone() });
-            self.open(&mut links, server, &prepared, &mode, &[], host)?;
-        }
+        let links = with_sessions(&self.client.0.connections[..count], |sessions| {
+            // In the same order for every client, or two runs could each hold what the other waits for.
+            let mut order: Vec<_> = sessions.iter().enumerate().collect();
+            order.sort_by_key(|&(_, session)| &session.opened.server_id);
+            let mut links = Links::new(&sessions[0].reactor, self.client.0.options.deadline);
+            for (index, session) in order {
+                let mode = Mode::DeviceHalf(proto::DeviceHalf { server_index: index as u32, ..half.clone() });
+                self.open(&mut links, (index, session), &prepared, &mode, &[], host)?;
+            }
+            Ok(links)
+        })?;
         run::host_half(links, &prepared, arguments, host)
     }
 
@@ -94,7 +101,7 @@ impl RemoteExecutable {
         // Servers do not talk to each other, so the shards have to pass through here anyway.
         let download = |input| match input {
             Input::Tensor(tensor) => Ok(tensor),
-            Input::Buffer(buffer) => buffer.id_for(&self.client).and_then(|_| buffer.download()),
+            Input::Buffer(buffer) => buffer.require_usable_by(&self.client).and_then(|()| buffer.download()),
         };
         let mut outcome = self.run(inputs.into_iter().map(download).collect::<Result<_>>()?, host)?;
         let buffers = outcome.results.drain(..).map(|result| self.client.upload(result)).collect::<Result<_>>()?;
@@ -108,37 +115,38 @@ impl RemoteExecutable {
         keep_results: bool,
         host: &mut Host,
     ) -> Result<(Outcome, Vec<RemoteBuffer>)> {
-        let (mut buffer_ids, mut tensors) = (Vec::new(), Vec::new());
-        for input in inputs {
-            buffer_ids.push(match input {
-                Input::Buffer(buffer) => buffer.id_for(&self.client)?.to_owned(),
-                Input::Tensor(tensor) => {
-                    tensors.push(tensor);
-                    String::new()
-                }
-            });
-        }
-        let mut links = Links::new(&self.client.0);
-        self.open(
-            &mut links,
-            0,
-            prepared,
-            &Mode::BothHalves(proto::BothHalves { buffer_ids, keep_results }),
-            &tensors,
-            host,
-        )?;
-        drop(tensors);
+        let (links, session) = self.client.first().with_session(|session| {
+            let (mut buffer_ids, mut tensors) = (Vec::new(), Vec::new());
+            for input in &inputs {
+                buffer_ids.push(match input {
+                    Input::Buffer(buffer) => {
+                        buffer.require_usable_by(&self.client)?;
+                        buffer.id_in(session)?
+                    }
+                    Input::Tensor(tensor) => {
+                        tensors.push(tensor.clone());
+                        String::new()
+                    }
+                });
+            }
+            let mut links = Links::new(&session.reactor, self.client.0.options.deadline);
+            let mode = Mode::BothHalves(proto::BothHalves { buffer_ids, keep_results });
+            self.open(&mut links, (0, session), prepared, &mode, &tensors, host)?;
+            Ok((links, session.clone()))
+        })?;
+        drop(inputs);
         let (outcome, kept) = run::callbacks(links, prepared, host)?;
-        let buffers = kept.into_iter().map(|buffer| RemoteBuffer::new(&self.client, buffer)).collect::<Result<_>>()?;
+        let buffers =
+            kept.into_iter().map(|buffer| RemoteBuffer::new(&self.client, &session, buffer)).collect::<Result<_>>()?;
         driving::end(host)?;
         Ok((outcome, buffers))
     }
 
-    /// Returns once the server has given the run its devices.
+    /// Returns once the server has given the run its devices. Until then nothing has run, so it is safe to try again.
     fn open(
         &self,
         links: &mut Links,
-        server: usize,
+        (server, session): (usize, &Arc<Session>),
         prepared: &Prepared,
         mode: &Mode,
         tensors: &[Tensor],
@@ -149,8 +157,8 @@ impl RemoteExecutable {
         let mut attempt = 0;
         loop {
             let open = proto::Open {
-                program_key: self.key(server, device_half_only)?,
-                session_id: self.client.0.servers[server].session.session_id.clone(),
+                program_key: self.key(server, session, device_half_only)?,
+                session_id: session.id().into(),
                 label_selector: options.label_selector.clone(),
                 field_selector: options.field_selector.clone(),
                 waiting_run_ids: run::waiting_runs(),
@@ -158,7 +166,7 @@ impl RemoteExecutable {
                 mode: Some(mode.clone()),
             };
             attempt += 1;
-            match links.open(server, open, tensors, host) {
+            match links.open(server, session.clone(), open, tensors, host) {
                 Err(error) if status_code(&error) == Code::NotFound && attempt < ATTEMPTS => {
                     lock(&self.keys)[server][usize::from(device_half_only)] = None;
                 }
@@ -168,15 +176,13 @@ impl RemoteExecutable {
     }
 
     /// Loads the program on that server unless that has been done.
-    fn key(&self, index: usize, device_half_only: bool) -> Result<String> {
+    fn key(&self, index: usize, session: &Session, device_half_only: bool) -> Result<String> {
         if let Some(key) = lock(&self.keys)[index][usize::from(device_half_only)].clone() {
             return Ok(key);
         }
-        let server = &self.client.0.servers[index];
         let request = move |chunk| proto::LoadProgramRequest { program: Some(chunk), device_half_only };
-        let requests = server.request(tokio_stream::iter(self.chunks.clone().into_iter().map(request)));
-        let response = self.client.0.reactor.block_on(server.stub.clone().load_program(requests));
-        let key = response.map_err(|status| server.error(status))?.into_inner().program_key;
+        let requests = session.request(tokio_stream::iter(self.chunks.clone().into_iter().map(request)));
+        let key = session.wait(session.stub().load_program(requests))?.program_key;
         lock(&self.keys)[index][usize::from(device_half_only)] = Some(key.clone());
         Ok(key)
     }

@@ -1,6 +1,7 @@
 //! The `Execute` streams of one run, one for each server.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -9,20 +10,20 @@ use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor};
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Code, Streaming};
 
-use super::{Connection, Connections};
+use super::session::Session;
 use crate::outbox::{Outbox, Pacer, outbox};
 use crate::proto::{self, packet::Kind};
-use crate::reactor::Ticker;
+use crate::reactor::{Reactor, Ticker};
 use crate::wire::errors::{self, coded};
 use crate::wire::packets::{Assembler, Whole};
 
 /// How long a run that has failed here waits to hear that its devices are free.
 const FAREWELL: Duration = Duration::from_millis(250);
 
-struct Link<'c> {
+struct Link {
     /// Its place among the client's servers.
     index: usize,
-    server: &'c Connection,
+    server: Arc<Session>,
     outbox: Outbox<proto::ExecuteRequest>,
     /// `None` once the stream has ended.
     incoming: Option<Streaming<proto::ExecuteResponse>>,
@@ -33,15 +34,18 @@ struct Link<'c> {
 }
 
 /// Dropping it cancels the run on every server.
-pub(super) struct Links<'c> {
-    connections: &'c Connections,
-    links: Vec<Link<'c>>,
+pub(super) struct Links {
+    links: Vec<Link>,
     pub pacer: Pacer,
     ticker: Ticker,
     start: Instant,
+    deadline: Option<Duration>,
+    /// The one that started the run.
+    process: u32,
+    reactor: Arc<Reactor>,
 }
 
-impl Link<'_> {
+impl Link {
     /// Ready with `None` when the stream has just ended well.
     fn poll(&mut self, context: &mut Context) -> Poll<Result<Option<Whole>>> {
         loop {
@@ -65,14 +69,16 @@ impl Link<'_> {
     }
 }
 
-impl<'c> Links<'c> {
-    pub(super) fn new(connections: &'c Connections) -> Self {
+impl Links {
+    pub(super) fn new(reactor: &Arc<Reactor>, deadline: Option<Duration>) -> Self {
         Self {
-            connections,
             links: Vec::new(),
             pacer: Pacer::new(),
-            ticker: connections.reactor.ticker(),
+            ticker: reactor.ticker(),
             start: Instant::now(),
+            deadline,
+            process: std::process::id(),
+            reactor: reactor.clone(),
         }
     }
 
@@ -85,15 +91,22 @@ impl<'c> Links<'c> {
     }
 
     /// Opens the run on one more server, and waits for its devices.
-    pub(super) fn open(&mut self, index: usize, open: proto::Open, tensors: &[Tensor], host: &mut Host) -> Result<()> {
-        let (server, (outbox, outflow)) = (&self.connections.servers[index], outbox());
+    pub(super) fn open(
+        &mut self,
+        index: usize,
+        server: Arc<Session>,
+        open: proto::Open,
+        tensors: &[Tensor],
+        host: &mut Host,
+    ) -> Result<()> {
+        let (outbox, outflow) = outbox();
         Whole::new(Kind::Open(Box::new(open)), tensors.iter().cloned()).send(&outbox);
         let mut request = server.request(outflow.map_while(Result::ok));
-        if let Some(deadline) = self.connections.options.deadline {
+        if let Some(deadline) = self.deadline {
             // gRPC has no way to write a much longer time.
             request.set_timeout(deadline.saturating_sub(self.start.elapsed()).min(Duration::from_secs(1 << 32)));
         }
-        let response = self.connections.reactor.block_on(server.stub.clone().execute(request));
+        let response = self.reactor.block_on(server.stub().execute(request));
         let incoming =
             response.map_err(|status| self.check_deadline().err().unwrap_or_else(|| server.error(status)))?;
         let (incoming, assembler, last_sign) = (Some(incoming.into_inner()), Assembler::default(), Instant::now());
@@ -137,10 +150,7 @@ impl<'c> Links<'c> {
     }
 
     pub(super) fn flush(&mut self) {
-        self.links
-            .iter()
-            .filter_map(|link| link.outbox.take_waker())
-            .for_each(|task| self.connections.reactor.run_woken(task));
+        self.links.iter().filter_map(|link| link.outbox.take_waker()).for_each(|task| self.reactor.run_woken(task));
         self.pacer.written();
     }
 
@@ -159,9 +169,9 @@ impl<'c> Links<'c> {
     }
 
     fn receive_from(&mut self, first: usize) -> Result<Option<(usize, Whole)>> {
-        let Self { links, ticker, connections, pacer, .. } = self;
+        let Self { links, ticker, reactor, pacer, .. } = self;
         pacer.written();
-        connections.reactor.wait_after(links.iter().filter_map(|link| link.outbox.take_waker()).collect(), |context| {
+        reactor.wait_after(links.iter().filter_map(|link| link.outbox.take_waker()).collect(), |context| {
             match Self::poll(links, first, context) {
                 Poll::Pending => ticker.poll(context).map(|()| Ok(None)),
                 ready => ready,
@@ -183,7 +193,7 @@ impl<'c> Links<'c> {
     }
 
     fn check_deadline(&self) -> Result<()> {
-        let passed = self.connections.options.deadline.filter(|&deadline| self.start.elapsed() >= deadline);
+        let passed = self.deadline.filter(|&deadline| self.start.elapsed() >= deadline);
         passed.map_or(Ok(()), |deadline| {
             Err(coded(
                 Code::DeadlineExceeded,
@@ -195,7 +205,7 @@ impl<'c> Links<'c> {
     /// Looks at the deadline, and shows servers that have no other news of the client that it is alive.
     pub(super) fn upkeep(&mut self) -> Result<()> {
         for link in &mut self.links {
-            if link.last_sign.elapsed() > Duration::from_millis(link.server.session.client_wait_milliseconds / 8) {
+            if link.last_sign.elapsed() > Duration::from_millis(link.server.opened.client_wait_milliseconds / 8) {
                 link.last_sign = Instant::now();
                 link.outbox.push(proto::ExecuteRequest::default());
                 link.outbox.wake();
@@ -204,8 +214,20 @@ impl<'c> Links<'c> {
         self.check_deadline()
     }
 
+    /// Fails in a child that a host function has forked, whose streams are its parent's.
+    pub(super) fn require_own_process(&self) -> Result<()> {
+        if self.process == std::process::id() {
+            return Ok(());
+        }
+        Err(Diagnostic::invalid("a host function forked, and only the parent can go on with the run")
+            .help("end the child before the function returns"))
+    }
+
     /// Tells the servers why the run has failed, and gives them a moment to free its devices.
     pub(super) fn abort(mut self, error: &Diagnostic) {
+        if self.require_own_process().is_err() {
+            return std::mem::forget(self);
+        }
         // What a host function says may be private, and a server has no use for it.
         let kind = if error.kind == ErrorKind::Internal { ErrorKind::Failed } else { error.kind };
         let reason = errors::encode(&Diagnostic::new(kind, "the run has failed at the client"));
@@ -215,10 +237,10 @@ impl<'c> Links<'c> {
         let start = Instant::now();
         while !self.have_ended() && start.elapsed() < FAREWELL {
             // The run may have ended well there just before.
-            if let Ok(Some((_, Whole { kind: Kind::Done(done), .. }))) = self.receive()
+            if let Ok(Some((link, Whole { kind: Kind::Done(done), .. }))) = self.receive()
                 && !done.buffers.is_empty()
             {
-                self.connections.free(done.buffers.into_iter().map(|buffer| buffer.id).collect());
+                self.links[link].server.free(done.buffers.into_iter().map(|buffer| buffer.id).collect());
             }
         }
     }

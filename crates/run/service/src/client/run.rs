@@ -65,7 +65,7 @@ pub(super) fn host_half(links: Links, prepared: &Prepared, arguments: Vec<Tensor
 }
 
 struct HostHalf<'r, 'h> {
-    links: Links<'r>,
+    links: Links,
     machine: Machine,
     plan: &'r Plan,
     host: &'r mut Host<'h>,
@@ -110,6 +110,7 @@ impl HostHalf<'_, '_> {
                     self.links.flush();
                 }
                 let results = driving::serve(self.host, self.plan, &call);
+                self.links.require_own_process()?;
                 self.machine.answer(&call, results)?;
                 self.carry();
                 self.watch()?;
@@ -188,6 +189,7 @@ fn answer_until_done(links: &mut Links, prepared: &Prepared, host: &mut Host) ->
                     plan.function_name(call.from.strand.side, call.from.op)
                         .ok_or_else(|| links.broke_protocol(link))?;
                     let results = driving::serve(host, plan, &call).map_err(|error| placed(error, &call, prepared))?;
+                    links.require_own_process()?;
                     links.send(link, Whole::new(Kind::CallbackResult(Box::default()), results));
                 }
                 _ => return Err(links.broke_protocol(link)),

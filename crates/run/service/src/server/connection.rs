@@ -3,7 +3,6 @@
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -22,7 +21,7 @@ use super::{Phase, Shared};
 use crate::proto::tandem_service_server::TandemServiceServer;
 use crate::reactor::Reactor;
 
-/// A connection that has made no authorized request by then is closed, so that strangers cannot hold every place.
+/// How long a connection has to make an authorized request.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// How long a server that has stopped lets a connection deliver its last statuses.
 pub(super) const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -41,7 +40,7 @@ pub(super) fn serve(
         let _context = reactor.handle().enter();
         TcpStream::from_std(stream)?
     };
-    let gate = Arc::new(Gate { shared: shared.clone(), passed: false.into() });
+    let gate = Arc::new(Gate::new(shared.clone()));
     let routes =
         common.add_service(TandemServiceServer::new(Handler { shared: shared.clone(), reactor: reactor.clone() }));
     let routes =
@@ -52,16 +51,10 @@ pub(super) fn serve(
     let incoming = tokio_stream::once(io::Result::Ok(Socket { stream, cut: Some(cut) })).chain(tokio_stream::pending());
     reactor.handle().spawn(async move {
         let stopped = || async { drop(gate.shared.phase.subscribe().wait_for(|&phase| phase == Phase::Stopped).await) };
-        let unwelcome = async {
-            sleep(FIRST_REQUEST).await;
-            if gate.passed.load(Ordering::Relaxed) {
-                std::future::pending::<()>().await;
-            }
-        };
         tokio::select! {
             _ = server.serve_with_incoming_shutdown(routes, incoming, stopped()) => {}
             () = cord.closed() => {}
-            () = unwelcome => {}
+            () = gate.unwelcome(FIRST_REQUEST) => {}
             () = async { stopped().await; sleep(LAST_WORDS).await } => {}
         }
         drop(place);

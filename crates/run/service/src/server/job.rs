@@ -17,7 +17,7 @@ use super::quota::Account;
 use super::{Phase, Shared, shutting_down};
 use crate::outbox::{Outbox, Outflow, Parcel, outbox};
 use crate::reactor::{Reactor, Ticker};
-use crate::wire::errors::{coded, to_status};
+use crate::wire::errors::{coded, to_status, too_large};
 
 /// The passes recurse as deep as a program nests.
 const STACK_BYTES: usize = 16 << 20;
@@ -242,7 +242,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
 fn unreadable(status: Status) -> Diagnostic {
     let text = status.message();
     match status.code() {
-        Code::OutOfRange => Diagnostic::limit(text).help("send large tensors and programs in chunks"),
+        Code::OutOfRange => too_large(&status),
         Code::Internal if std::error::Error::source(&status).is_none() => Diagnostic::invalid(text),
         _ => Diagnostic::new(ErrorKind::Cancelled, format!("the client is gone: {text}")),
     }

@@ -10,6 +10,7 @@ mod devices;
 mod execute;
 mod gate;
 mod handler;
+mod health;
 mod job;
 mod metrics;
 mod options;
@@ -28,12 +29,12 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tonic::service::Routes;
 use tonic::transport::{self, Identity, ServerTlsConfig};
-use tonic_health::ServingStatus;
+use tonic_health::pb::health_server::HealthServer;
 
 pub use self::metrics::Usage;
 pub use self::options::{DeviceLabel, Limits, ServerOptions, Tls};
 use self::quota::Quota;
-use crate::proto::{self, tandem_service_server::SERVICE_NAME};
+use crate::proto;
 use crate::reactor::{Reactor, TICK};
 use crate::wire::errors::root_cause;
 use crate::wire::{CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW};
@@ -77,6 +78,8 @@ struct Shared {
     streams: Quota,
     session_places: Quota,
     connections: Quota,
+    /// The connections that may stay open without the token, to ask about health.
+    probes: Quota,
 }
 
 /// A name that nobody can guess.
@@ -109,6 +112,7 @@ impl Shared {
             streams: Quota::new(limits.streams as u64),
             session_places: Quota::new(limits.sessions as u64),
             connections: Quota::new(limits.connections as u64),
+            probes: Quota::new(limits.connections as u64 / 4),
         })
     }
 
@@ -233,21 +237,13 @@ async fn sweep() {
 
 async fn accept(shared: Arc<Shared>, listener: TcpListener, transport: transport::Server) {
     let mut phase = shared.phase.subscribe();
-    let (health, health_service) = tonic_health::server::health_reporter();
-    let routes = Routes::new(health_service)
+    let routes = Routes::new(HealthServer::new(health::Health(shared.phase.clone())))
         .add_service(reflection().build_v1().expect("the descriptors are valid"))
         .add_service(reflection().build_v1alpha().expect("the descriptors are valid"));
-    phase.mark_changed();
     loop {
         let accepted = tokio::select! {
             biased;
-            _ = phase.changed() => {
-                let now = *phase.borrow_and_update();
-                let status = if now == Phase::Serving { ServingStatus::Serving } else { ServingStatus::NotServing };
-                health.set_service_status("", status).await;
-                health.set_service_status(SERVICE_NAME, status).await;
-                if now == Phase::Stopped { return drop(listener) } else { continue }
-            }
+            _ = phase.wait_for(|&phase| phase == Phase::Stopped) => return drop(listener),
             accepted = listener.accept() => accepted,
         };
         let served = accepted.and_then(|(stream, peer)| match shared.connections.take(1) {

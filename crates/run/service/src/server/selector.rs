@@ -10,13 +10,21 @@ const PREFIX_BYTES: usize = 253;
 #[derive(Debug, Default)]
 pub(crate) struct Selector(Vec<Requirement>);
 
-/// `=` is `in` with one value, and `!=`, `notin` and `!key` are negations.
 #[derive(Debug)]
 struct Requirement {
     key: String,
-    /// `None` asks only that the key exists.
-    values: Option<Vec<String>>,
-    negated: bool,
+    test: Test,
+}
+
+/// `=` and `!=` are `in` and `notin` with one value.
+#[derive(Debug)]
+enum Test {
+    Exists,
+    Absent,
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    Above(i64),
+    Below(i64),
 }
 
 impl Selector {
@@ -33,8 +41,9 @@ impl Selector {
         };
         let requirement = |part: &str| {
             Requirement::parse(part.trim()).ok_or_else(|| {
-                Diagnostic::invalid(format!("cannot read {:?} in the selector {text:?}", part.trim()))
-                    .help("write `a=b`, `a!=b`, `a in (b,c)`, `a notin (b,c)`, `a` or `!a`, joined by commas")
+                Diagnostic::invalid(format!("cannot read {:?} in the selector {text:?}", part.trim())).help(
+                    "write `a=b`, `a!=b`, `a in (b,c)`, `a notin (b,c)`, `a>1`, `a<1`, `a` or `!a`, joined by commas",
+                )
             })
         };
         text.split(separates).map(requirement).collect::<Result<_>>().map(Self)
@@ -45,35 +54,49 @@ impl Selector {
     }
 
     pub(crate) fn matches<'v>(&self, value_of: impl Fn(&str) -> Option<&'v str>) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            let is_listed =
-                |found: &str| values.as_ref().is_none_or(|values| values.iter().any(|value| value == found));
-            value_of(key).is_some_and(is_listed) != *negated
-        })
+        self.0.iter().all(|Requirement { key, test }| test.passes(value_of(key)))
+    }
+}
+
+impl Test {
+    fn passes(&self, found: Option<&str>) -> bool {
+        let is_among = |values: &[String]| values.iter().any(|value| Some(value.as_str()) == found);
+        let number = || found?.parse::<i64>().ok();
+        match self {
+            Self::Exists => found.is_some(),
+            Self::Absent => found.is_none(),
+            Self::In(values) => is_among(values),
+            Self::NotIn(values) => !is_among(values),
+            Self::Above(bound) => number().is_some_and(|number| number > *bound),
+            Self::Below(bound) => number().is_some_and(|number| number < *bound),
+        }
     }
 }
 
 impl Requirement {
     fn parse(text: &str) -> Option<Self> {
-        let (key, values, negated) = if let Some((head, set)) = text.split_once('(') {
-            let (key, operator) = head.trim_end().rsplit_once(char::is_whitespace)?;
-            let negated = ["in", "notin"].iter().position(|&known| known == operator)? == 1;
-            (key, Some(set.strip_suffix(')')?.split(',').collect()), negated)
-        } else if let Some((key, value)) = text.split_once("!=") {
-            (key, Some(vec![value]), true)
-        } else if let Some((key, value)) = text.split_once("==").or(text.split_once('=')) {
-            (key, Some(vec![value]), false)
+        let value = |text: &str| is_value(text.trim()).then(|| text.trim().to_owned());
+        let (key, test) = if let Some((head, set)) = text.split_once('(') {
+            let values = set.strip_suffix(')')?.split(',').map(value).collect::<Option<_>>()?;
+            match head.trim_end().rsplit_once(char::is_whitespace)? {
+                (key, "in") => (key, Test::In(values)),
+                (key, "notin") => (key, Test::NotIn(values)),
+                _ => return None,
+            }
+        } else if let Some((key, rest)) = text.split_once("!=") {
+            (key, Test::NotIn(vec![value(rest)?]))
+        } else if let Some((key, rest)) = text.split_once("==").or(text.split_once('=')) {
+            (key, Test::In(vec![value(rest)?]))
+        } else if let Some((key, rest)) = text.split_once('>') {
+            (key, Test::Above(value(rest)?.parse().ok()?))
+        } else if let Some((key, rest)) = text.split_once('<') {
+            (key, Test::Below(value(rest)?.parse().ok()?))
+        } else if let Some(key) = text.strip_prefix('!') {
+            (key, Test::Absent)
         } else {
-            (text.strip_prefix('!').unwrap_or(text), None, text.starts_with('!'))
+            (text, Test::Exists)
         };
-        let values: Option<Vec<String>> =
-            values.map(|values: Vec<&str>| values.iter().map(|value| value.trim().into()).collect());
-        let key = key.trim();
-        (is_key(key) && values.iter().flatten().all(|value| is_value(value))).then(|| Self {
-            key: key.into(),
-            values,
-            negated,
-        })
+        is_key(key.trim()).then(|| Self { key: key.trim().into(), test })
     }
 }
 
@@ -102,7 +125,7 @@ mod tests {
 
     #[test]
     fn selectors_match_as_in_kubernetes() {
-        let labels = [("pool", "ci"), ("example.com/zone", "a"), ("bare", "")];
+        let labels = [("pool", "ci"), ("example.com/zone", "a"), ("bare", ""), ("n", "10")];
         let value_of = |key: &str| labels.iter().find(|label| label.0 == key).map(|label| label.1);
         let matches = |text| Selector::parse(text).unwrap().matches(value_of);
         for text in [
@@ -115,12 +138,25 @@ mod tests {
             "other notin (a)",
             "bare=",
             "bare",
+            "n>9",
+            "n < 11,n>007",
         ] {
             assert!(matches(text), "{text}");
         }
-        for text in
-            ["pool=x", "pool!=ci", "other", "!pool", "other in (a)", "other=", "pool,example.com/zone notin(a,b)"]
-        {
+        for text in [
+            "n>10",
+            "n<10",
+            "pool>0",
+            "bare<1",
+            "other<1",
+            "pool=x",
+            "pool!=ci",
+            "other",
+            "!pool",
+            "other in (a)",
+            "other=",
+            "pool,example.com/zone notin(a,b)",
+        ] {
             assert!(!matches(text), "{text}");
         }
     }
@@ -139,7 +175,12 @@ mod tests {
             "!a=b",
             "a b",
             "a in (b) c",
-            "a>1",
+            "a>b",
+            "a>",
+            "a>=1",
+            "a>1.5",
+            "a>-1",
+            "a>9223372036854775808",
             "é",
         ] {
             assert!(Selector::parse(text).is_err(), "{text}");

@@ -114,6 +114,11 @@ pub(crate) fn to_status(error: &Diagnostic) -> Status {
     Status::with_details(code, message, details.encode_to_vec().into())
 }
 
+/// For tonic's `OUT_OF_RANGE`, which it gives to a message over the limit. gRPC's code for that is `RESOURCE_EXHAUSTED`.
+pub(crate) fn too_large(status: &Status) -> Diagnostic {
+    Diagnostic::limit(status.message()).help("send large tensors and programs in chunks")
+}
+
 /// A status without a diagnostic comes from the transport, not from tandem.
 pub(crate) fn from_status(status: &Status, url: &str) -> Diagnostic {
     let details = proto::ErrorStatus::decode(status.details()).unwrap_or_default().details;
@@ -122,14 +127,14 @@ pub(crate) fn from_status(status: &Status, url: &str) -> Diagnostic {
             let error = decode(diagnostic, ErrorKind::Internal);
             if status_code(&error) == status.code() { error } else { coded(status.code(), error) }
         }
-        None if status.code() == Code::OutOfRange => coded(status.code(), Diagnostic::limit(status.message())),
+        None if status.code() == Code::OutOfRange => too_large(status),
         None if status.code() == Code::Unimplemented => {
             Diagnostic::unsupported(format!("{url} is not a tandem server of this version"))
         }
         None => {
             let cause = std::error::Error::source(status).map_or_else(|| status.message().into(), root_cause);
             Diagnostic::new(ErrorKind::Unavailable, format!("lost the server at {url}: {cause}"))
-                .help("see whether `tandem serve` still runs there, and connect again")
+                .help("see whether `tandem serve` still runs there, and try again")
         }
     }
 }
