@@ -80,6 +80,20 @@ fn a_buffer_that_a_restart_took_says_so() {
 }
 
 #[test]
+fn a_kept_buffer_is_uploaded_again_once_after_a_restart() {
+    let server = serve(|_| ());
+    let runtime = connect(&server);
+    let (executable, kept) = (load(&runtime, EXCHANGE), runtime.keep(pair()).unwrap());
+    let server = restart(server);
+    for _ in 0..2 {
+        assert_eq!(double(&executable, &kept).unwrap(), [2.0, -6.0]);
+        eventually(&server, |usage| usage.buffers == 1);
+    }
+    drop(kept);
+    eventually(&server, is_idle);
+}
+
+#[test]
 fn a_run_fails_with_its_server_and_is_not_repeated() {
     let server = serve(|_| ());
     let (executable, address) = (load(&connect(&server), EXCHANGE), server.address());

@@ -1,6 +1,7 @@
 //! The gRPC service, on loopback: through the `tandem` crate, and as a client made from the proto alone sees it.
 
 mod clients;
+mod compiling;
 mod lifecycle;
 mod limits;
 mod raw;

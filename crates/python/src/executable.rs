@@ -106,7 +106,7 @@ impl Executable {
             return Ok(tensor);
         }
         let local = tensor.get().local(py)?;
-        Py::new(py, Tensor::of(released(py, || self.devices.upload(local))?, true))
+        Py::new(py, Tensor::of(released(py, || self.devices.keep(local))?, true))
     }
 
     fn run(

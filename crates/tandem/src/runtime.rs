@@ -71,6 +71,16 @@ impl Runtime {
             Devices::Remote(client) => client.upload(canonical(tensor)).map(Buffer::remote),
         }
     }
+
+    /// Like [`Runtime::upload`], but this process holds on to the tensor too. So the buffer outlives a restart of its
+    /// server, and works in a forked child: the next run that takes it uploads it again.
+    pub fn keep(&self, tensor: Tensor) -> Result<Buffer> {
+        match &self.0 {
+            Devices::Embedded => Ok(tensor.into()),
+            #[cfg(feature = "service")]
+            Devices::Remote(client) => client.keep(canonical(tensor)).map(Buffer::remote),
+        }
+    }
 }
 
 /// A program that is ready to run, any number of times and from any threads.

@@ -7,6 +7,7 @@ mod attribute;
 mod builder;
 mod copy;
 mod diagnostic;
+mod footprint;
 pub mod limits;
 mod module;
 pub mod op;

@@ -9,6 +9,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::footprint::Footprint;
 use crate::{Attributes, Diagnostic, Literal, Location, OpKind, Place, Result, Side, Source, Symbol, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -97,6 +98,8 @@ pub struct Module {
     pub source: Arc<Source>,
     functions: Vec<Function>,
     function_index: FxHashMap<Symbol, usize>,
+    /// Before the arenas, so that a clone is counted before it is made.
+    footprint: Footprint,
     ops: PrimaryMap<OpId, Op>,
     values: PrimaryMap<ValueId, Value>,
     regions: PrimaryMap<RegionId, Region>,
@@ -148,14 +151,18 @@ impl Module {
         location: Location,
     ) -> OpId {
         let id = self.ops.next_key();
-        let results = (result_types.into_iter().zip(0..))
+        let results: Values = (result_types.into_iter().zip(0..))
             .map(|(ty, index)| self.values.push(Value { ty, definition: Definition::Result(id, index) }))
             .collect();
+        self.footprint.add::<Op>(1);
+        self.footprint.add::<ValueId>(operands.len());
+        self.footprint.add::<Value>(results.len());
         let (operands, regions) = (Values::from_slice(operands), SmallVec::from_slice(regions));
         self.ops.push(Op { kind, operands, results, regions, attributes: Attributes::default(), location, mark: None })
     }
 
     pub fn new_region(&mut self, argument_types: impl IntoIterator<Item = Type>) -> RegionId {
+        self.footprint.add::<Region>(1);
         let region = self.regions.push(Region::default());
         for ty in argument_types {
             self.add_argument(region, ty);
@@ -164,6 +171,7 @@ impl Module {
     }
 
     pub fn add_argument(&mut self, region: RegionId, ty: Type) -> ValueId {
+        self.footprint.add::<Value>(1);
         let definition = Definition::Argument(region, self[region].arguments.len() as u32);
         let value = self.values.push(Value { ty, definition });
         self[region].arguments.push(value);
@@ -171,6 +179,7 @@ impl Module {
     }
 
     pub fn add_result(&mut self, op: OpId, ty: Type) -> ValueId {
+        self.footprint.add::<Value>(1);
         let value = self.values.push(Value { ty, definition: Definition::Result(op, self[op].results.len() as u32) });
         self[op].results.push(value);
         value
@@ -222,6 +231,7 @@ impl Module {
         let [ops, values, regions] = [self.ops.len(), self.values.len(), self.regions.len()].map(|count| count as u32);
         let shift = |list: &mut [ValueId]| list.iter_mut().for_each(|value| value.0 += values);
         let relocate = |location: &mut Location| location.origin += if location.origin == 0 { 0 } else { origins };
+        self.footprint.absorb(other.footprint);
         for (_, mut op) in other.ops {
             shift(&mut op.operands);
             shift(&mut op.results);

@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use tandem_tensor::{current_meter, meter_this_thread};
+
 /// Fewer ops take less time than is worth a thread.
 const LARGE: usize = 20_000;
 
@@ -11,9 +13,18 @@ pub fn both<A, B: Send>(ops: usize, first: impl FnOnce() -> A, second: impl FnOn
         return (first(), second());
     }
     thread::scope(|scope| {
-        let second = scope.spawn(second);
+        let second = scope.spawn(metered(second));
         (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+/// Makes a job for a new thread count its memory as this thread does.
+pub fn metered<T>(job: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    let meter = current_meter();
+    move || {
+        meter.into_iter().for_each(meter_this_thread);
+        job()
+    }
 }
 
 /// Frees what a pass over this many ops leaves behind, without making the next pass wait.

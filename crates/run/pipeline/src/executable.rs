@@ -6,8 +6,10 @@ use tandem_driver::Host;
 use tandem_ir::{Diagnostic, Module, RegionId, Result, Side, Tensor, Type};
 use tandem_machine::{Plan, Settings, Stats, Traffic};
 use tandem_specialize::{lower, needs_lowering};
+use tandem_tensor::Charge;
 
 use crate::backend::{self, Needs, TpuFigures};
+use crate::compile_memory::{charge_compiling, compile_within};
 use crate::inputs::{Parameter, parameters, require_arguments};
 use crate::{Engine, Options, Program};
 
@@ -33,6 +35,8 @@ pub struct Prepared {
     pub plan: Arc<Plan>,
     pub settings: Settings,
     needs: Needs,
+    /// Code is counted as what it took to make, for as long as it is kept.
+    _memory: Charge,
 }
 
 /// What a run gives.
@@ -69,6 +73,10 @@ impl Executable {
 
     /// Compiles only the sides that run in this process.
     pub fn for_sides(program: Program, options: &Options, local: &[Side]) -> Result<Self> {
+        compile_within(options.memory_limit, &program.sources.clone(), || Self::compile(program, options, local))
+    }
+
+    fn compile(program: Program, options: &Options, local: &[Side]) -> Result<Self> {
         if options.whole && program.is_split {
             return Err(Diagnostic::invalid("this program is already split, so it cannot run whole")
                 .help("give the program that it was split from"));
@@ -112,7 +120,9 @@ impl Executable {
         let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
         let prepared = match cache.iter().position(|(known, _)| *known == types) {
             Some(at) => cache.remove(at).1,
-            None => Arc::new(prepare(lower(halves, arguments)?, &self.options, &self.local)?),
+            None => Arc::new(compile_within(self.options.memory_limit, &[], || {
+                prepare(lower(halves, arguments)?, &self.options, &self.local)
+            })?),
         };
         if cache.len() == SHAPES_KEPT {
             cache.remove(0);
@@ -168,6 +178,7 @@ fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> R
         tandem_eval::require_runnable(half)?;
     }
     crate::replicas::replicate(&mut halves.host)?;
+    let _memory = charge_compiling(&halves, local)?;
     let needs = backend::apply(&mut halves, options, local)?;
     let threads = if options.threads == 0 { usize::MAX } else { options.threads };
     let compiler = tandem_cpu::Options { threads, ..Default::default() };
@@ -176,5 +187,5 @@ fn prepare(mut halves: tandem_ir::Split, options: &Options, local: &[Side]) -> R
         Engine::Compiler => tandem_cpu::routine(module, region, &compiler),
     };
     let plan = Arc::new(Plan::new(halves, &engine, local)?);
-    Ok(Prepared { plan, settings: backend::settings(options), needs })
+    Ok(Prepared { plan, settings: backend::settings(options), needs, _memory })
 }

@@ -3,6 +3,7 @@
 //! [`Program`] (read and imported) → [`Split`] (partitioned and checked) → [`Executable`] (lowered and compiled).
 
 mod backend;
+pub mod compile_memory;
 mod executable;
 mod inputs;
 pub mod internals;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tandem_files::io_error;
 use tandem_ir::{Diagnostic, Module, Result, Source, limits};
 
+use crate::compile_memory::compile_within;
 use crate::{Options, Parameter, Split};
 
 pub(crate) const HOST_FILE: &str = "host.mlir";
@@ -115,7 +116,7 @@ impl Program {
 
     /// Splits the program, unless it is already split. See [`Split::check`].
     pub fn split(self, options: &Options) -> Result<Split> {
-        Split::new(self, options)
+        compile_within(options.memory_limit, &self.sources.clone(), || Split::new(self, options))
     }
 }
 

@@ -1,12 +1,15 @@
 //! A program as two halves: making them, proving them and saving them.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use tandem_files::{io_error, write_together};
 use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
 use tandem_partition::{Explanation, Partitioned, partition};
 use tandem_syntax::print;
+use tandem_tensor::Charge;
 
+use crate::compile_memory::charge_splitting;
 use crate::program::{DEVICE_FILE, Dialect, HOST_FILE, TENSORFLOW_FILE};
 use crate::{Options, Program};
 
@@ -16,6 +19,8 @@ pub struct Split {
     dialect: Dialect,
     pub(crate) halves: tandem_ir::Split,
     pub(crate) explanation: Option<Explanation>,
+    /// For making it, and then for checking it.
+    _memory: Arc<Charge>,
 }
 
 /// One kind of message between the halves.
@@ -39,12 +44,13 @@ fn refusal(module: &Module, op: OpId) -> Option<String> {
 impl Split {
     pub(crate) fn new(program: Program, options: &Options) -> Result<Self> {
         let Program { dialect, halves, is_split, .. } = program;
+        let _memory = Arc::new(charge_splitting(&halves)?);
         if is_split {
-            return Ok(Self { dialect, halves, explanation: None });
+            return Ok(Self { dialect, halves, explanation: None, _memory });
         }
         let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal };
         let Partitioned { split, explanation } = partition(halves.host, &options)?;
-        Ok(Self { dialect, halves: split, explanation: Some(explanation) })
+        Ok(Self { dialect, halves: split, explanation: Some(explanation), _memory })
     }
 
     /// Proves, for every input, that each receive meets its send, nothing is left unread, and neither half hangs.

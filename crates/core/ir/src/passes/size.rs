@@ -15,6 +15,9 @@ impl Module {
     }
 }
 
+/// The operands and results of a binary op.
+const NARROW: usize = 3;
+
 /// Like [`Module::inlined_size`], remembering each function from one question to the next.
 pub struct InlinedSizes {
     callees: fn(&Op) -> Vec<&str>,
@@ -26,6 +29,8 @@ pub struct InlinedSizes {
 #[derive(Clone, Copy)]
 struct Size {
     ops: usize,
+    /// Of each op, the operands and results beyond [`NARROW`].
+    extra_values: usize,
     /// A region that holds no other and calls nothing has one.
     levels: usize,
 }
@@ -33,6 +38,7 @@ struct Size {
 impl Size {
     fn include(&mut self, inner: Self) {
         self.ops = self.ops.saturating_add(inner.ops);
+        self.extra_values = self.extra_values.saturating_add(inner.extra_values);
         self.levels = self.levels.max(inner.levels + 1);
     }
 }
@@ -62,6 +68,11 @@ impl InlinedSizes {
         Ok(self.remembered(module, region, 1)?.ops)
     }
 
+    /// Like [`InlinedSizes::of`], but an op counts once more for each operand or result that a binary op would not have.
+    pub fn weight_of(&mut self, module: &Module, region: RegionId) -> Result<usize> {
+        self.remembered(module, region, 1).map(|size| size.ops.saturating_add(size.extra_values))
+    }
+
     fn remembered(&mut self, module: &Module, region: RegionId, level: usize) -> Result<Size> {
         if let Some(&Some(size)) = self.known.get(&region) {
             return Ok(size);
@@ -76,9 +87,10 @@ impl InlinedSizes {
         if level > self.most_levels {
             return Err(too_deep(module, module[region].location));
         }
-        let mut size = Size { ops: 0, levels: 1 };
+        let mut size = Size { ops: 0, extra_values: 0, levels: 1 };
         for &op in &module[region].ops {
             size.ops += 1;
+            size.extra_values += (module[op].operands.len() + module[op].results.len()).saturating_sub(NARROW);
             for &inner in &module[op].regions {
                 size.include(self.measure(module, inner, level + 1)?);
             }

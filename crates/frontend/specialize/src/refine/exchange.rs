@@ -195,6 +195,7 @@ impl<'a> Walker<'a> {
             Walker { exchange: Some(device_end), replicas, conditional, ..fresh }.device_function(launch)
         };
         std::thread::scope(|scope| {
+            let walk_device = tandem_ir::threads::metered(walk_device);
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, walk_device);
             let thread =
                 thread.map_err(|error| Diagnostic::new(ErrorKind::OutOfMemory, format!("no thread: {error}")))?;

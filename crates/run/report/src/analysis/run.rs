@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use tandem_driver::{Host, Threading};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Side, Split, Tensor, Type};
 use tandem_machine::{Span, Stats};
+use tandem_pipeline::compile_memory::compile_within;
 use tandem_pipeline::{Backend, Executable, Options, Outcome, TIMELINE_SPANS};
 
 /// What a run that nobody asked for may take.
@@ -13,11 +14,11 @@ const TRIAL_TIME: Duration = Duration::from_secs(3);
 
 /// In full precision, so that a recording of callbacks made on a CPU still matches.
 fn compile(core: Split, options: &Options, memory_limit: Option<u64>) -> Result<Executable> {
-    let mut options = options.clone();
+    let (compile_limit, mut options) = (options.memory_limit, options.clone());
     (options.backend, options.trace, options.memory_limit) = (Backend::Cpu, true, memory_limit);
     // On one thread, the same spans are kept every time.
     options.threading = Threading::Shared;
-    Executable::from_halves(core, &options, &[Side::Host, Side::Device])
+    compile_within(compile_limit, &[], || Executable::from_halves(core, &options, &[Side::Host, Side::Device]))
 }
 
 pub(super) fn on_inputs(

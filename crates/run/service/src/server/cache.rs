@@ -4,16 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use tandem_ir::{Diagnostic, Result};
-use tandem_pipeline::Executable;
 use tonic::Code;
 
+use super::loaded::Loaded;
 use crate::lock;
 use crate::wire::errors::coded;
-
-pub(super) struct Loaded {
-    pub executable: Executable,
-    pub device_half_only: bool,
-}
 
 pub(super) struct Cache {
     limit: u64,
@@ -23,13 +18,11 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct State {
     entries: HashMap<String, Entry>,
-    bytes: u64,
     clock: u64,
 }
 
 struct Entry {
     loaded: Arc<Loaded>,
-    bytes: u64,
     last_used: u64,
 }
 
@@ -48,27 +41,55 @@ impl Cache {
         Ok(entry.loaded.clone())
     }
 
-    /// Adds a program, or `bytes` to one that is there. It stays even if it is larger than the cache, until the next.
-    pub(super) fn add(&self, key: &str, loaded: &Arc<Loaded>, bytes: u64) {
+    /// A program stays even if it is larger than the cache, until the next comes.
+    pub(super) fn add(&self, key: &str, loaded: &Arc<Loaded>) {
         // Declared first, so that they are freed after the lock.
         let mut forgotten = Vec::new();
         let state = &mut *lock(&self.state);
         state.clock += 1;
-        let entry =
-            state.entries.entry(key.into()).or_insert_with(|| Entry { loaded: loaded.clone(), bytes: 0, last_used: 0 });
-        (entry.bytes, entry.last_used) = (entry.bytes + bytes, state.clock);
-        state.bytes += bytes;
-        while state.bytes > self.limit && state.entries.len() > 1 {
-            let oldest = state.entries.iter().min_by_key(|(_, entry)| entry.last_used).map(|(key, _)| key.clone());
-            let entry = oldest.and_then(|key| state.entries.remove(&key)).expect("there are entries");
-            state.bytes -= entry.bytes;
-            forgotten.push(entry);
+        let entry = state.entries.entry(key.into()).or_insert_with(|| Entry { loaded: loaded.clone(), last_used: 0 });
+        entry.last_used = state.clock;
+        let excess = state.bytes().saturating_sub(self.limit);
+        let (keys, _) = state.oldest(excess, |other, _| other != key);
+        forgotten.extend(keys.iter().map(|key| state.entries.remove(key)));
+    }
+
+    /// Frees at least so many bytes by forgetting programs that no call is using. If that cannot be done, it forgets none.
+    pub(super) fn forget(&self, bytes: u64) -> bool {
+        let mut forgotten = Vec::new();
+        let state = &mut *lock(&self.state);
+        let (keys, found) = state.oldest(bytes, |_, entry| Arc::strong_count(&entry.loaded) == 1);
+        if found < bytes {
+            return false;
         }
+        forgotten.extend(keys.iter().map(|key| state.entries.remove(key)));
+        true
     }
 
     /// How many programs it holds, and their bytes.
     pub(super) fn size(&self) -> (usize, u64) {
         let state = lock(&self.state);
-        (state.entries.len(), state.bytes)
+        (state.entries.len(), state.bytes())
+    }
+}
+
+impl State {
+    fn bytes(&self) -> u64 {
+        self.entries.values().map(|entry| entry.loaded.bytes()).sum()
+    }
+
+    /// The keys of the least recently used programs that may go, until they come to `wanted` bytes; and their bytes.
+    fn oldest(&self, wanted: u64, may_go: impl Fn(&str, &Entry) -> bool) -> (Vec<String>, u64) {
+        let mut candidates: Vec<_> = self.entries.iter().filter(|(key, entry)| may_go(key, entry)).collect();
+        candidates.sort_by_key(|(_, entry)| entry.last_used);
+        let (mut keys, mut found) = (Vec::new(), 0);
+        for (key, entry) in candidates {
+            if found >= wanted {
+                break;
+            }
+            keys.push(key.clone());
+            found += entry.loaded.bytes();
+        }
+        (keys, found)
     }
 }

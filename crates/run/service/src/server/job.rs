@@ -1,19 +1,17 @@
 //! A streaming call as blocking code on a thread of its own, with its limits and its clean-up.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use tandem_ir::{Diagnostic, ErrorKind, Result};
-use tandem_machine::panic_text;
 use tokio::time::Sleep;
 use tokio_stream::Stream;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 
-use super::quota::Account;
+use super::memory::Account;
 use super::{Phase, Shared, shutting_down};
 use crate::outbox::{Outbox, Outflow, Parcel, outbox};
 use crate::reactor::{Reactor, Ticker};
@@ -109,7 +107,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
         // Only now, so that a shutdown either sees this stream or is seen by it.
         shared.require_serving()?;
         let (start, deadline) = (Instant::now(), Deadline::new(metadata, shared.limits.run_time));
-        let account = Arc::new(Account::new(shared.limits.run_memory, &shared.memory));
+        let account = shared.memory.open_account();
         let ((outbox, outflow), ticker) = (outbox(), reactor.ticker());
         let mut job =
             Self { shared: shared.clone(), account, outbox, reactor: reactor.clone(), incoming, ticker, deadline };
@@ -131,17 +129,7 @@ impl<In: Send + 'static, Out: Parcel> Job<In, Out> {
     }
 
     fn perform(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        tandem_tensor::meter_this_thread(self.account.clone());
-        let result = catch_unwind(AssertUnwindSafe(|| work(self)))
-            .unwrap_or_else(|panic| Err(Diagnostic::internal(format!("a call panicked: {}", panic_text(&*panic)))));
-        let result = result.map_err(|error| match self.account.refusal() {
-            Some(refusal) => {
-                let placed =
-                    error.labels.iter().fold(refusal, |refusal, label| refusal.label(label.place.clone(), &label.text));
-                error.notes.iter().fold(placed, Diagnostic::note)
-            }
-            None => error,
-        });
+        let result = self.account.clone().meter(|| work(self));
         // What a failed run printed last is worth having, but not worth waiting for a client that has stalled.
         let is_late = result.as_ref().is_err_and(|error| crate::status_code(error) == Code::DeadlineExceeded);
         let drained = if is_late { Ok(()) } else { self.drain(0) };

@@ -19,7 +19,7 @@ use crate::status_code;
 pub struct Usage {
     pub busy_devices: usize,
     pub queued_runs: usize,
-    /// What counts against [`Limits::total_memory`](super::Limits::total_memory).
+    /// Of calls and buffers. With `program_bytes`, it counts against [`Limits::total_memory`](super::Limits::total_memory).
     pub memory_bytes: u64,
     pub buffers: usize,
     pub streams: usize,

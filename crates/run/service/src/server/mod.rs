@@ -12,6 +12,8 @@ mod gate;
 mod handler;
 mod health;
 mod job;
+mod loaded;
+mod memory;
 mod metrics;
 mod options;
 mod programs;
@@ -72,9 +74,9 @@ struct Shared {
     phase: watch::Sender<Phase>,
     devices: devices::Devices,
     sessions: sessions::Sessions,
-    cache: cache::Cache,
+    cache: Arc<cache::Cache>,
     metrics: metrics::Metrics,
-    memory: Quota,
+    memory: memory::Memory,
     streams: Quota,
     session_places: Quota,
     connections: Quota,
@@ -98,6 +100,7 @@ impl Shared {
     fn new(options: &ServerOptions) -> Result<Self> {
         let (limits, mut defaults) = (&options.limits, options.defaults.clone());
         defaults.memory_limit = Some(limits.run_memory.min(limits.total_memory));
+        let cache = Arc::new(cache::Cache::new(limits.cache_bytes));
         Ok(Self {
             id: new_id()?,
             limits: limits.clone(),
@@ -106,9 +109,9 @@ impl Shared {
             phase: watch::Sender::new(Phase::Serving),
             devices: devices::Devices::new(options),
             sessions: sessions::Sessions::default(),
-            cache: cache::Cache::new(limits.cache_bytes),
             metrics: metrics::Metrics::new(),
-            memory: Quota::new(limits.total_memory),
+            memory: memory::Memory::new(limits, &cache),
+            cache,
             streams: Quota::new(limits.streams as u64),
             session_places: Quota::new(limits.sessions as u64),
             connections: Quota::new(limits.connections as u64),
@@ -129,7 +132,7 @@ impl Shared {
         Usage {
             busy_devices,
             queued_runs,
-            memory_bytes: self.memory.used(),
+            memory_bytes: self.memory.used().saturating_sub(program_bytes),
             buffers: self.sessions.buffer_count(),
             streams: self.streams.used() as usize,
             sessions: self.session_places.used() as usize,

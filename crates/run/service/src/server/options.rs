@@ -56,7 +56,7 @@ pub struct Limits {
     pub program_bytes: u64,
     /// Bytes for one run, upload or compilation.
     pub run_memory: u64,
-    /// Bytes for all of those and all buffers.
+    /// Bytes for all of those, all buffers and all loaded programs.
     pub total_memory: u64,
     /// Bytes of loaded programs, beyond which the least recently used are forgotten.
     pub cache_bytes: u64,

@@ -6,19 +6,19 @@ use prost::Message;
 use tandem_check::Verdict;
 use tandem_driver::Host;
 use tandem_ir::{Diagnostic, Location, Result, Side};
+use tandem_pipeline::compile_memory::reading_bytes;
 use tandem_pipeline::internals::{explanation_of, halves_of, program_from_files};
 use tandem_pipeline::{Executable, Options, ReadOptions, Split};
 
-use super::cache::Loaded;
 use super::job::Job;
+use super::loaded::Loaded;
 use crate::outbox::Parcel;
 use crate::proto;
 use crate::wire::errors::{self, encode_place};
 use crate::wire::packets::{encode_side, type_names};
 use crate::wire::programs::{decode_options, encode_options, file_chunks};
 
-/// The memory that a program is counted as: so much for each byte of its text, and so much more.
-const BYTES_PER_TEXT_BYTE: u64 = 8;
+/// What a loaded program is counted as, however small it is.
 const BYTES_PER_PROGRAM: u64 = 64 << 10;
 const NAME_BYTES: usize = 1024;
 /// How many entries of a list one response holds.
@@ -54,7 +54,7 @@ impl Text {
                     ))
                     .help("pass large arrays as arguments, or raise the server's `Limits::program_bytes`"));
                 }
-                job.account.charge(text.len() as u64 * BYTES_PER_TEXT_BYTE)?;
+                job.account.charge(reading_bytes(&text) as u64)?;
                 let is_full = files.len() == 2 || name.len() > NAME_BYTES;
                 match files.last_mut() {
                     Some((last, bytes)) if *last == name => bytes.extend(text.as_bytes()),
@@ -177,12 +177,16 @@ pub(super) fn load(job: &mut Job<proto::LoadProgramRequest, proto::LoadProgramRe
         job.outbox.push(describe(key, &loaded.executable, true));
         return Ok(());
     }
-    let program = program_from_files(text.files, &text.read)?;
-    job.check()?;
-    let sides: &[Side] = if device_half_only { &[Side::Device] } else { &[Side::Host, Side::Device] };
-    let loaded =
-        Arc::new(Loaded { executable: Executable::for_sides(program, &text.options, sides)?, device_half_only });
-    shared.cache.add(&key, &loaded, job.account.used() + BYTES_PER_PROGRAM);
+    // The text is counted with the program from here on.
+    let text_bytes = job.account.used() + BYTES_PER_PROGRAM;
+    job.account.close();
+    let loaded = Arc::new(Loaded::new(&shared.memory, text_bytes, device_half_only, || {
+        let program = program_from_files(text.files, &text.read)?;
+        job.check()?;
+        let sides: &[Side] = if device_half_only { &[Side::Device] } else { &[Side::Host, Side::Device] };
+        Executable::for_sides(program, &text.options, sides)
+    })?);
+    shared.cache.add(&key, &loaded);
     job.outbox.push(describe(key, &loaded.executable, false));
     Ok(())
 }

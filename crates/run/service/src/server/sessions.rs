@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor};
 use tonic::Code;
 
-use super::quota::{Share, server_is_full};
+use super::quota::Share;
 use super::{Shared, new_id};
 use crate::wire::errors::coded;
 use crate::wire::tensors::dimensions;
@@ -75,8 +75,7 @@ impl Stored {
             );
             Diagnostic::new(ErrorKind::OutOfMemory, message).help("free buffers, or choose another device")
         })?;
-        let in_total =
-            shared.memory.take(bytes + BUFFER_OVERHEAD).ok_or_else(|| server_is_full(bytes, &shared.memory))?;
+        let in_total = shared.memory.take(bytes + BUFFER_OVERHEAD)?;
         Ok(Self { tensor, device, _memory: [on_chip, in_total] })
     }
 }

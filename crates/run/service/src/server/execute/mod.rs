@@ -12,6 +12,7 @@ use tonic::Code;
 use self::drive::Run;
 use super::devices::{Holder, Wish};
 use super::job::Job;
+use super::loaded::Loaded;
 use super::sessions::Stored;
 use super::{Shared, new_id};
 use crate::proto::{self, open::Mode, packet::Kind};
@@ -42,6 +43,8 @@ struct Order {
 
 pub(super) fn execute(job: &mut Execution) -> Result<()> {
     let (shared, mut assembler) = (job.shared.clone(), Assembler::default());
+    // Held from before the arguments take memory until the end, so that the program is not forgotten to make room.
+    let loaded = named_program(job, &mut assembler)?;
     let (mut open, tensors) = loop {
         match assembler.next()? {
             Some(Whole { kind: Kind::Open(open), tensors, .. }) => break (*open, tensors.into_vec()),
@@ -49,7 +52,7 @@ pub(super) fn execute(job: &mut Execution) -> Result<()> {
             None => assembler.feed(job.receive()?.ok_or_else(drive::closed_early)?.packets),
         }
     };
-    let order = Order::new(job, &mut open, tensors)?;
+    let order = Order::new(job, &loaded, &mut open, tensors)?;
     let (plan, settings) = (order.prepared.plan.clone(), order.settings(&open)?);
     let replicas = plan.devices() as u64 + 1;
     job.account.charge(replicas * (BYTES_PER_REPLICA + plan.channels().len() as u64 * BYTES_PER_QUEUE))?;
@@ -88,10 +91,22 @@ pub(super) fn execute(job: &mut Execution) -> Result<()> {
     Ok(())
 }
 
+/// The program that the first packet names. That packet is left in the assembler.
+fn named_program(job: &mut Execution, assembler: &mut Assembler) -> Result<Arc<Loaded>> {
+    loop {
+        let packets = job.receive()?.ok_or_else(drive::closed_early)?.packets;
+        let Some(first) = packets.first() else { continue };
+        let Some(Kind::Open(open)) = &first.kind else { return Err(out_of_turn()) };
+        let loaded = job.shared.cache.get(&open.program_key)?;
+        assembler.feed(packets);
+        return Ok(loaded);
+    }
+}
+
 impl Order {
-    fn new(job: &Execution, open: &mut proto::Open, tensors: Vec<Tensor>) -> Result<Self> {
+    fn new(job: &Execution, loaded: &Arc<Loaded>, open: &mut proto::Open, tensors: Vec<Tensor>) -> Result<Self> {
         let shared = &job.shared;
-        let (loaded, before) = (shared.cache.get(&open.program_key)?, job.account.used());
+        let bytes_before = loaded.bytes();
         if loaded.executable.fixed().is_none() {
             job.step_aside();
         }
@@ -105,7 +120,7 @@ impl Order {
                     shared.sessions.require(&open.session_id)?;
                 }
                 let (arguments, buffers) = gather(shared, &open.session_id, &buffer_ids, tensors)?;
-                let prepared = loaded.executable.prepare(&arguments)?;
+                let prepared = loaded.prepare(&shared.memory, |executable| executable.prepare(&arguments))?;
                 Self { prepared, node: Node::HOST, servers: 0, arguments, buffers, keep_results }
             }
             Mode::DeviceHalf(half) => {
@@ -113,8 +128,8 @@ impl Order {
                     tensors::decode_type(&header.element_type, &header.dimensions)
                         .map(|(element, shape)| Type::tensor(element, &shape))
                 };
-                let prepared =
-                    loaded.executable.prepare_for(&half.argument_types.iter().map(ty).collect::<Result<Vec<_>>>()?)?;
+                let types = half.argument_types.iter().map(ty).collect::<Result<Vec<_>>>()?;
+                let prepared = loaded.prepare(&shared.memory, |executable| executable.prepare_for(&types))?;
                 let (index, servers, devices) =
                     (half.server_index as usize, half.server_count.max(1) as usize, prepared.plan.devices());
                 if index >= servers || servers > devices {
@@ -132,8 +147,10 @@ impl Order {
                 }
             }
         };
-        // Constants that were made for new shapes stay with the program.
-        shared.cache.add(&open.program_key, &loaded, job.account.used().saturating_sub(before));
+        if loaded.bytes() > bytes_before {
+            // Code for new shapes stays with the program, so others may have to go.
+            shared.cache.add(&open.program_key, loaded);
+        }
         Ok(order)
     }
 
