@@ -14,6 +14,9 @@ use crate::tensor::{Tensor, all_local, copied};
 pub(crate) type Functions = HashMap<String, Py<PyAny>>;
 
 /// The call that a callback is answering.
+///
+/// Under `shard_map`, each replica calls with its own shard: replica `i` has that of device `mesh.devices.flat[i]`.
+/// Elsewhere there is one call, as replica 0, with whole arrays.
 #[pyclass(frozen, get_all, module = "tandem")]
 #[derive(Clone)]
 pub(crate) struct Call {

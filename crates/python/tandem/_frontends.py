@@ -7,11 +7,14 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
 
 from tandem._options import LoadOptions, Options
 from tandem._staging import Staged
 from tandem._text import Loaded
+
+if TYPE_CHECKING:
+    from tandem._jax.jit import Jitted
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -22,7 +25,7 @@ tensorflow_host: ContextVar[Function | None] = ContextVar("tensorflow_host", def
 
 
 class JitOptions(Options, total=False):
-    """These mean what they do for `jax.jit`."""
+    """These mean what they do for `jax.jit`, but `compiler_options` must be empty."""
 
     static_argnums: int | Sequence[int]
     static_argnames: str | Sequence[str]
@@ -30,13 +33,17 @@ class JitOptions(Options, total=False):
     donate_argnames: str | Sequence[str]
     in_shardings: Any
     out_shardings: Any
+    keep_unused: bool
+    device: Any
+    inline: bool
+    compiler_options: dict[str, Any] | None
 
 
 @overload
-def jit(f: Function, /, **options: Unpack[JitOptions]) -> Staged: ...
+def jit(f: Function, /, **options: Unpack[JitOptions]) -> Jitted: ...
 @overload
-def jit(**options: Unpack[JitOptions]) -> Callable[[Function], Staged]: ...
-def jit(f: Function | None = None, /, **options: Unpack[JitOptions]) -> Staged | Callable[[Function], Staged]:
+def jit(**options: Unpack[JitOptions]) -> Callable[[Function], Jitted]: ...
+def jit(f: Function | None = None, /, **options: Unpack[JitOptions]) -> Jitted | Callable[[Function], Jitted]:
     """Like `jax.jit`, but splits `f` into a device half and a host half, and runs them on `backend` or `server`."""
     from tandem._jax.jit import Jitted
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import functools
-import operator
 import types
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
-from tandem import _native
-from tandem._arrays import DeviceArray, dtype_of, numpy_reader, tensor_writer, to_numpy, to_tensor
-from tandem._jax import private
-from tandem._staging import Compiled, HostFunction, Invocation, Staged
+from tandem._jax import arrays, lowering, private, stages
+from tandem._jax.call import Call, Specialised
+from tandem._reports import Explanation, Split
+from tandem._staging import Invocation, Staged
 
 _JAX_OPTIONS = (
     "static_argnums",
@@ -25,155 +23,117 @@ _JAX_OPTIONS = (
     "donate_argnames",
     "in_shardings",
     "out_shardings",
+    "keep_unused",
+    "device",
+    "inline",
 )
-
-# By id, the tensor whose memory a result array shows, so that donating the array can reuse that memory.
-_backing: dict[int, _native.Tensor] = {}
-
-
-def _is_key(dtype: Any) -> bool:
-    return bool(jax.numpy.issubdtype(dtype, jax.dtypes.prng_key))
+# The most kinds of call that one function remembers, as JAX's own caches are bounded.
+_REMEMBERED = 4096
 
 
-def _host_function(callback: private.Callback) -> HostFunction:
-    function, readers = callback.function, list[Callable[[_native.Tensor], Any]]()
-    writer = functools.cache(lambda dtype: tensor_writer(dtype, jax.dtypes.canonicalize_dtype(dtype)))
+class _Cache:
+    def __init__(self) -> None:
+        self.calls: dict[Hashable, Call] = {}
+        self.programs: weakref.WeakValueDictionary[Hashable, Specialised] = weakref.WeakValueDictionary()
+        private.clear_with_jax(self)
 
-    def reader(like: _native.Tensor) -> Callable[[_native.Tensor], Any]:
-        read = numpy_reader(like)
-        if not callback.takes_jax_arrays:
-            return read
-        make = private.array_maker(like.shape, dtype_of(like.element))
-        return lambda tensor: make(read(tensor))
+    def remember(self, key: Hashable, call: Call) -> None:
+        if len(self.calls) >= _REMEMBERED:
+            self.calls.pop(next(iter(self.calls)), None)
+        self.calls[key] = call
 
-    # Every microsecond counts here, so all that depends only on types is worked out at the first call.
-    def call(operands: list[_native.Tensor]) -> list[_native.Tensor]:
-        if not readers:
-            readers[:] = [*map(reader, operands)]
-        results = []
-        for result in function(*map(operator.call, readers, operands)) or ():
-            array = np.asarray(result)
-            results.append(writer(array.dtype)(array))
-        return results
-
-    return call
-
-
-def _argument(value: Any, aval: Any) -> _native.Tensor:
-    if isinstance(value, DeviceArray):
-        return to_tensor(value)
-    if _is_key(aval.dtype):
-        return to_tensor(jax.random.key_data(value))
-    if aval.dtype == jax.dtypes.float0:
-        return to_tensor(np.zeros(aval.shape, bool))
-    return to_tensor(value, aval.dtype)
-
-
-def _result_maker(aval: Any) -> Callable[[_native.Tensor], Any]:
-    if _is_key(aval.dtype):
-        return lambda tensor: private.wrap_key(jax.numpy.asarray(to_numpy(tensor)), aval)
-    if aval.dtype == jax.dtypes.float0:
-        return lambda _: np.zeros(aval.shape, aval.dtype)
-    make = private.array_maker(aval.shape, aval.dtype, aval.weak_type)
-
-    def result(tensor: _native.Tensor) -> Any:
-        if tensor.is_remote:
-            return DeviceArray(tensor)
-        array = make(to_numpy(tensor))
-        _backing[id(array)] = tensor
-        weakref.finalize(array, _backing.pop, id(array), None)
-        return array
-
-    return result
-
-
-class _Specialised:
-    """The function for one set of shapes and static arguments."""
-
-    def __init__(self, traced: jax.stages.Traced, leaves: Sequence[Any], owner: Jitted) -> None:
-        closed, lowering = traced.jaxpr, private.lower(traced, leaves)
-        functions = {f"cb{index}": _host_function(callback) for index, callback in enumerate(lowering.callbacks)}
-        self.compiled = Compiled(f"{traced.fun_name}.mlir", lowering.text, functions, owner)
-        count = len(closed.consts)
-        self.constants = [
-            _argument(closed.consts[at], jax.typeof(closed.consts[at])) for at in lowering.kept if at < count
-        ]
-        self.kept = [(at - count, closed.in_avals[at - count]) for at in lowering.kept if at >= count]
-        self.donated = [at for at, info in enumerate(jax.tree.leaves(traced.args_info)) if info.donated]
-        self.result_makers = [_result_maker(aval) for aval in closed.out_avals]
-        self.out_tree = traced.out_tree
-
-    def finish(self, mutable: set[int], results: list[_native.Tensor]) -> Any:
-        # An argument that is returned as it is must not change when the caller writes to their NumPy array.
-        if mutable:
-            results = [
-                to_tensor(to_numpy(tensor).copy()) if not tensor.is_remote and tensor.address in mutable else tensor
-                for tensor in results
-            ]
-        return self.out_tree.unflatten(make(tensor) for make, tensor in zip(self.result_makers, results, strict=True))
-
-    def invocation(self, leaves: Sequence[Any]) -> Invocation:
-        own = {at: _argument(leaves[at], aval) for at, aval in self.kept}
-        mutable = {tensor.address for at, tensor in own.items() if isinstance(leaves[at], np.ndarray)}
-        finish = functools.partial(self.finish, mutable)
-
-        def donate() -> list[_native.Tensor]:
-            # Loading comes first, so that a program which is refused costs the caller no array.
-            executable = self.compiled.executable
-            # Closed-over arrays go to a server once, however often the function is called.
-            self.constants = [executable.keep(constant) for constant in self.constants]
-            for at in self.donated:
-                if isinstance(leaves[at], jax.Array) and not leaves[at].is_deleted():
-                    if at in own and (backing := _backing.pop(id(leaves[at]), None)):
-                        own[at] = backing.donated()
-                    leaves[at].delete()
-            return [*self.constants, *own.values()]
-
-        return Invocation(self.compiled, [*self.constants, *own.values()], finish, donate)
+    def cache_clear(self) -> None:
+        self.calls.clear()
+        self.programs.clear()
 
 
 class Jitted(Staged):
+    """What `tandem.jit` gives: it has the methods of `jax.jit`'s result, and those of `Staged`."""
+
     def __init__(self, f: Callable[..., Any], options: Mapping[str, Any]) -> None:
-        for_jax = {name: value for name, value in options.items() if name in _JAX_OPTIONS}
+        own = dict(options)
+        for_jax = {name: own.pop(name) for name in _JAX_OPTIONS if name in own}
+        stages.refuse_compiler_options(own.pop("compiler_options", None))
         functools.update_wrapper(self, f, updated=())
-        super().__init__({name: value for name, value in options.items() if name not in for_jax})  # type: ignore[arg-type]
-        self._jitted = jax.jit(f, **for_jax)
+        super().__init__(own)  # type: ignore[arg-type]
+        self._f, self._jitted = f, jax.jit(f, **for_jax)
+        self._platform = "cpu" if own.get("backend") == "cpu" else "tpu"
         with private.blaming_the_version():
-            self._static_numbers, self._static_names = private.static_arguments(f, for_jax)
-        # JAX gives the same jaxpr for as long as it would not trace again, which makes its cache ours.
-        self._cache: weakref.WeakKeyDictionary[Any, _Specialised] = weakref.WeakKeyDictionary()
+            self._parse = private.argument_parser(self._jitted)
+            self._cache = _Cache()
 
     def __get__(self, instance: object, _: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def _leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        positional = [arg for at, arg in enumerate(args) if not {at, at - len(args)} & {*self._static_numbers}]
-        return jax.tree.leaves(
-            (positional, {name: arg for name, arg in kwargs.items() if name not in self._static_names})
-        )
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if private.is_left_to_jax():
+            return self._jitted(*args, **kwargs)
+        call, leaves = self._find(args, kwargs)
+        call.specialised.load()
+        results = self._run(call.invocation(leaves))
+        if private.checks_results():
+            private.check_results(call.specialised.name, results, self._f, args, kwargs)
+        return results
+
+    def trace(self, /, *args: Any, **kwargs: Any) -> stages.Traced:
+        """As `jax.jit(f).trace`."""
+        return stages.Traced(self._trace(args, kwargs), self)
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> stages.Lowered:
+        """As `jax.jit(f).lower`. What it compiles to runs through tandem."""
+        traced = self._trace(args, kwargs)
+        return stages.Lowered(traced, self._specialise(traced), self)
+
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The types of the results."""
+        return self._trace(args, kwargs).out_info
+
+    def clear_cache(self) -> None:
+        """Forgets every trace and every compiled program."""
+        self._cache.cache_clear()
+        self._jitted.clear_cache()
+
+    def split(self, /, *args: Any, **kwargs: Any) -> Split:
+        """Splits the function for such arrays or `jax.ShapeDtypeStruct`s, and proves that the halves cannot hang."""
+        return Split(self._runtime.split(self._specialise(self._trace(args, kwargs)).compiled.program))
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        """Says why each host op is there and what it costs. Given a `jax.ShapeDtypeStruct`, it needs no values."""
+        if not any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in self._parse(args, kwargs)[1]):
+            return super().explain(*args, **kwargs)
+        program = self._specialise(self._trace(args, kwargs)).compiled.program
+        return Explanation(*self._runtime.explain(program, None, {}))
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
+        if any(map(arrays.is_remote, self._parse(args, kwargs)[1])):
+            args, kwargs = jax.tree.map(arrays.described, (args, kwargs))
+        return self._jitted.trace(*args, **kwargs)
+
+    def _specialise(self, traced: jax.stages.Traced, platform: str | None = None) -> Specialised:
+        with private.blaming_the_version():
+            lowered = lowering.lower(traced, platform or self._platform)
+        specialised = self._cache.programs.get(lowered.identity)
+        if specialised is None:
+            specialised = self._cache.programs[lowered.identity] = Specialised(traced, lowered, self)
+        return specialised
+
+    def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, list[Any]]:
+        context, leaves = self._parse(args, kwargs)
+        key = context, private.leaf_types(leaves)
+        call = self._cache.calls.get(key)
+        if call is None:
+            private.require_tracing(self._jitted)
+            call = Call(self._specialise(self._trace(args, kwargs)), leaves)
+            self._cache.remember(key, call)
+        return call, leaves
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
-        leaves = self._leaves(args, kwargs)
-        if any(isinstance(leaf, DeviceArray) for leaf in leaves):
-            args, kwargs = jax.tree.map(_described, (args, kwargs))
-        traced = self._jitted.trace(*args, **kwargs)
-        if traced.jaxpr not in self._cache:
-            with private.blaming_the_version():
-                self._cache[traced.jaxpr] = _Specialised(traced, [_described(leaf) for leaf in leaves], self)
-        return self._cache[traced.jaxpr].invocation(leaves)
+        call, leaves = self._find(args, kwargs)
+        return call.invocation(leaves)
 
     def _run(self, invocation: Invocation, recording: Path | None = None) -> Any:
         invocation.commit()
-        private.release_deleted()
+        if not invocation.compiled.functions:
+            return super()._run(invocation, recording)
         with private.callback_context():
             return super()._run(invocation, recording)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # Under `jax.grad` or another `jit`, the function is part of that larger program.
-        if private.is_traced(self._leaves(args, kwargs)):
-            return self._jitted(*args, **kwargs)
-        return super().__call__(*args, **kwargs)
-
-
-def _described(leaf: Any) -> Any:
-    return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if isinstance(leaf, DeviceArray) else leaf

@@ -1,39 +1,23 @@
-"""Every use of JAX's private parts. Tested with JAX 0.10.2."""
+"""The private parts of JAX that a call needs."""
 
 from __future__ import annotations
 
 import contextlib
-import inspect
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
-from jax._src import api_util, core, mesh, sharding_impls
-from jaxlib import _jax, xla_client
+from jax._src import api_util, config, core, dispatch, mesh, sharding_impls, tree_util, util
+from jax._src.array import ArrayImpl
+from jax._src.lib import _jax, jax_jit, xla_client
 from numpy.typing import NDArray
 
-TESTED_VERSION = "0.10.2"
+from tandem._arrays import DeviceArray
+
+TESTED_VERSIONS = ("0.9.2", "0.10.2")
 Function = Callable[..., Any]
-# The closures by which JAX's own three kinds of callback reach the user's function.
-_LOWERINGS = {"pure_callback_lowering", "io_callback_lowering", "debug_callback_lowering"}
-
-
-@dataclass(frozen=True)
-class Callback:
-    """`function` takes and gives flat arrays: JAX's own if `takes_jax_arrays`, and otherwise NumPy's."""
-
-    function: Function
-    takes_jax_arrays: bool
-
-
-@dataclass(frozen=True)
-class Lowering:
-    """`kept` says which of the constants and then the leaves the text takes as its arguments."""
-
-    text: str
-    kept: list[int]
-    callbacks: list[Callback]
+# JAX 0.9 has only the default one.
+_REGISTRY = getattr(tree_util, "tracing_registry", tree_util.default_registry)
 
 
 @contextlib.contextmanager
@@ -41,71 +25,118 @@ def blaming_the_version() -> Iterator[None]:
     try:
         yield
     except (AttributeError, KeyError) as error:
-        if jax.__version__ != TESTED_VERSION:
-            error.add_note(f"tandem is tested with JAX {TESTED_VERSION}, and this is {jax.__version__}")
+        if jax.__version__ not in TESTED_VERSIONS:
+            error.add_note(f"tandem is tested with JAX {' and '.join(TESTED_VERSIONS)}, and this is {jax.__version__}")
         raise
 
 
-def static_arguments(f: Function, options: dict[str, Any]) -> tuple[Sequence[int], Sequence[str]]:
-    """The positions and the names of the static arguments, each completed from the other."""
-    given = [options.get(name) for name in ("donate_argnums", "donate_argnames", "static_argnums", "static_argnames")]
-    *_, numbers, names = api_util.resolve_argnums(f, api_util.fun_signature(f), *given)
-    return numbers, names
+def is_left_to_jax() -> bool:
+    """Whether a call is part of an outer trace, or a flag says that no compiled program is to run."""
+    return not core.trace_state_clean() or config.disable_jit.value or config.no_execution.value
 
 
-def lower(traced: jax.stages.Traced, leaves: Sequence[Any]) -> Lowering:
-    """Lowers for the CPU, since callbacks do not lower for a TPU that is absent. Constants become arguments."""
-    closed = traced.jaxpr
-    count = len(closed.consts)
-
-    def main(*flat: Any) -> Any:
-        return core.eval_jaxpr(closed.jaxpr, flat[:count], *flat[count:])
-
-    lowered = jax.jit(main).trace(*closed.consts, *leaves).lower(lowering_platforms=("cpu",))
-    details = lowered._lowering.compile_args
-    if details["mut"] is not None:
-        raise NotImplementedError("tandem cannot update a jax.Ref from outside the function; pass and return an array")
-    callbacks = [_unwrapped(callback) for callback in details["host_callbacks"]]
-    return Lowering(lowered.as_text(debug_info=True), sorted(details["kept_var_idx"]), callbacks)
+def require_tracing(jitted: Any) -> None:
+    if config.no_tracing.value:
+        raise RuntimeError(f"{jitted._jit_info.fun_sourceinfo} would be traced again, and 'no_tracing' is set")
 
 
-def _unwrapped(wrapper: Function) -> Callback:
-    """Nearly all that a callback costs under `jax.jit` is spent in the wrappers that this takes off."""
-    wrapper = inspect.getclosurevars(wrapper).nonlocals.get("callback_without_token", wrapper)
-    inner = inspect.getclosurevars(wrapper).nonlocals.get("callback")
-    if inspect.isfunction(inner) and inner.__qualname__.split(".")[0] in _LOWERINGS:
-        return Callback(inspect.getclosurevars(inner).nonlocals["callback"], takes_jax_arrays=True)
-    return Callback(wrapper, takes_jax_arrays=False)
+def argument_parser(jitted: Any) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[Hashable, list[Any]]]:
+    """Parts a call into its leaves and all the rest that a trace depends on: structure, static values and flags."""
+    numbers, names = jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
+
+    def parse(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Hashable, list[Any]]:
+        structure, leaves = jax_jit.parse_arguments(args, (*kwargs.values(),), (*kwargs,), numbers, names, _REGISTRY)
+        # The trace context leaves out the mesh's devices, and the flags that turn donation off.
+        return (structure, config.trace_context(), config.device_context.value, checks_results()), leaves
+
+    return parse
+
+
+def leaf_types(leaves: Sequence[Any]) -> tuple[Hashable, ...]:
+    """All that a call depends on of each leaf, but for its value."""
+    return (
+        *[
+            (leaf.aval, leaf._committed and leaf._sharding) if type(leaf) is ArrayImpl else _other_type(leaf)
+            for leaf in leaves
+        ],
+    )
+
+
+def _other_type(leaf: Any) -> Hashable:
+    if isinstance(leaf, DeviceArray):
+        return DeviceArray, leaf.shape, leaf.dtype
+    try:
+        return type(leaf), core.shaped_abstractify(leaf), committed_sharding(leaf)
+    except (TypeError, OverflowError):
+        # Tracing comes next, and says which argument is wrong.
+        return None
+
+
+def committed_sharding(leaf: Any) -> jax.sharding.Sharding | None:
+    return getattr(leaf, "sharding", None) if getattr(leaf, "_committed", True) else None
+
+
+def clear_with_jax(cache: Any) -> None:
+    """Has `jax.clear_caches` call `cache.cache_clear` too."""
+    util.register_cache(cache, "tandem.jit")
+
+
+def checks_results() -> bool:
+    return bool(config.debug_nans.value or config.debug_infs.value)
+
+
+def check_results(name: str, results: Any, f: Function | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Raises at a NaN or an infinity, as the flags ask. JAX runs `f` again op by op, to name the one that made it."""
+    try:
+        dispatch.check_special(name, jax.tree.leaves(results))
+    except api_util.InternalFloatingPointError as error:
+        found = FloatingPointError(f"invalid value ({error.ty}) encountered in {name}")
+        if f is None:
+            raise found from None
+        api_util.maybe_recursive_nan_check(found, f, args, kwargs)
 
 
 @contextlib.contextmanager
 def callback_context() -> Iterator[None]:
     """What JAX sets up around each callback. They all run on the caller's thread, so once around a run will do."""
     with (
-        jax.default_device(jax.local_devices(backend="cpu")[0]),
+        jax.default_device(cpu()),
         sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh),
         mesh.use_abstract_mesh(mesh.empty_abstract_mesh),
     ):
         yield
 
 
-def array_maker(shape: Sequence[int], dtype: Any, weak_type: bool = False) -> Callable[[NDArray[Any]], jax.Array]:
+def cpu() -> Any:
+    return jax.local_devices(backend="cpu")[0]
+
+
+def array_maker(
+    shape: Sequence[int], dtype: Any, device: Any, weak_type: bool = False, committed: bool = False
+) -> Callable[[NDArray[Any]], jax.Array]:
     """Makes JAX arrays of one type around NumPy's memory, without the checks of `jax.device_put`."""
-    devices = [jax.local_devices(backend="cpu")[0]]
-    aval, sharding = core.ShapedArray(tuple(shape), dtype, weak_type), jax.sharding.SingleDeviceSharding(devices[0])
+    aval, sharding = core.ShapedArray(tuple(shape), dtype, weak_type), jax.sharding.SingleDeviceSharding(device)
     put: Function = xla_client.batched_device_put
-    shared = xla_client.HostBufferSemantics.ZERO_COPY
-    # Not committed, not copied, and not narrowed to 32 bits. Keywords would take longer to pass.
-    return lambda array: put(aval, sharding, [array], devices, False, False, shared, True)
+    devices, shared = [device], xla_client.HostBufferSemantics.ZERO_COPY
+    # Not copied, and not narrowed to 32 bits. Keywords would take longer to pass.
+    return lambda array: put(aval, sharding, [array], devices, committed, False, shared, True)
 
 
-def wrap_key(data: jax.Array, aval: Any) -> jax.Array:
-    key: jax.Array = jax.random.wrap_key_data(data, impl=aval.dtype._impl)
+def wrap_key(data: jax.Array, dtype: Any) -> jax.Array:
+    key: jax.Array = jax.random.wrap_key_data(data, impl=dtype._impl)
     return key
 
 
-def is_traced(leaves: Sequence[Any]) -> bool:
-    return any(isinstance(leaf, core.Tracer) for leaf in leaves)
+def key_data(key: Any) -> Any:
+    return key._base_array
+
+
+def read_ref(ref: Any) -> Any:
+    return ref._refs._buf
+
+
+def write_ref(ref: Any, value: jax.Array) -> None:
+    ref._refs._buf = value
 
 
 def release_deleted() -> None:

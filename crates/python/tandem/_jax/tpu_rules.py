@@ -17,12 +17,19 @@ from typing import Any
 from jax._src import config
 from jax._src.core import Primitive
 from jax._src.interpreters import mlir
+from jax._src.lax import linalg
 from jax._src.lib.mlir import ir
 from jax._src.lib.mlir.dialects import func, hlo
 
 Rule = Callable[..., Sequence[Any]]
 
 KERNELS = {"pallas_call", "mpmd_map"}
+# The primitives that call LAPACK on a CPU, and so also in a host region of a TPU's program.
+LIBRARY_CALLS = {
+    value
+    for value in vars(linalg).values()
+    if isinstance(value, Primitive) and value in mlir._platform_specific_lowerings["cpu"]
+}
 # JAX's rules for a TPU refuse some settings of these, such as the QR algorithm.
 _PARTLY_LOWERED = {"eigh", "svd", "tridiagonal_solve"}
 
@@ -31,6 +38,8 @@ def install() -> None:
     """Registers the rules for the platform `tpu`, for the whole process. It touches no device."""
     rules = mlir._platform_specific_lowerings
     rules["tpu"] = _Installed(rules["tpu"])
+    for primitive in LIBRARY_CALLS:
+        mlir.register_lowering(primitive, fully_marked(rules["cpu"][primitive].rule), platform="cpu")
 
 
 class _Installed(dict[Primitive, mlir.LoweringRuleEntry]):
@@ -62,6 +71,21 @@ def supplied(primitive: Primitive) -> Rule | None:
     return None
 
 
+def fully_marked(rule: Rule) -> Rule:
+    """In a host region, marks every op that the rule emits. JAX marks only the last, and often not the library call."""
+
+    def marked(ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequence[Any]:
+        block = ir.InsertionPoint.current.block
+        earlier = len(block.operations)
+        results = rule(ctx, *operands, **params)
+        if ctx.jaxpr_eqn_ctx and ctx.jaxpr_eqn_ctx.compute_type == "device_host":
+            for op in list(block.operations)[earlier:]:
+                mlir.wrap_compute_type_in_place(ctx, op.operation)
+        return results
+
+    return marked
+
+
 def _either(on_tpu: Rule, on_cpu: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequence[Any]:
     try:
         return on_tpu(ctx, *operands, **params)
@@ -73,21 +97,20 @@ def _kernel(own: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: 
     if params["interpret"]:
         return own(ctx, *operands, **params)
     name = params.get("name") or (params.get("jaxpr") or params["jaxprs"][0]).debug_info.func_name
+    if ctx.primitive and ctx.primitive.name == "mpmd_map":
+        # Its own rule ignores `interpret` for a TPU.
+        from jax._src.pallas.mpmd import _mpmd_map_fallback_lowering
+
+        own = _mpmd_map_fallback_lowering
 
     def interpret(ctx: mlir.LoweringRuleContext, *operands: Any) -> Sequence[Any]:
-        # `mpmd_map` reaches the interpreter only for a CPU. The kernel's own ops are still lowered for this platform.
-        as_cpu = ctx.replace(
-            module_context=ctx.module_context.replace(platforms=("cpu",)), platforms=mlir._platforms_for_eqn(ctx)
-        )
         try:
             # The interpreter does not say which of its values vary between shards.
             with config._check_vma(False):
-                results = own(as_cpu, *operands, **{**params, "interpret": True})
+                return own(ctx, *operands, **{**params, "interpret": True})
         except NotImplementedError as error:
             error.add_note(f"tandem runs the kernel `{name}` through Pallas's interpreter, which lacks this")
             raise
-        ctx.tokens_out = as_cpu.tokens_out
-        return results
 
     # A composite has no place for tokens or symbolic sizes.
     if ctx.tokens_in or ctx.dim_var_values:

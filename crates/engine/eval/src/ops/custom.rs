@@ -20,6 +20,7 @@ pub(crate) enum Target {
     TopK,
     DynamicReduceWindow,
     DynamicRngBitGenerator,
+    SparseDot,
     LinearAlgebra,
 }
 
@@ -33,6 +34,7 @@ impl Target {
             "stablehlo.dynamic_reduce_window" => Self::DynamicReduceWindow,
             "stablehlo.dynamic_rng_bit_generator" => Self::DynamicRngBitGenerator,
             name if Annotation::of_custom_call(name).is_some() => Self::Identity,
+            "cpu_csr_sparse_dense_ffi" => Self::SparseDot,
             name if tandem_linalg::implements(name) => Self::LinearAlgebra,
             _ => return None,
         })
@@ -98,6 +100,12 @@ pub(super) fn custom_call(site: Site, call: &CustomCall, mut operands: Vec<Tenso
                 _ => RngAlgorithm::Philox,
             };
             random::rng_bit_generator(&operands[0], algorithm, site.result_element(1)?, &dynamic::sizes(&operands[1])?)
+        }
+        Target::SparseDot => {
+            expect(4, results == 1)?;
+            let result = super::product::sparse_dot(&operands[0], &operands[1], &operands[2], &operands[3])?;
+            expect(4, result.shape() == &result_shape(0)?[..] && result.element() == site.result_element(0)?)?;
+            Ok(vec![result])
         }
         Target::LinearAlgebra => {
             let shapes = (0..results).map(result_shape).collect::<Result<Vec<_>>>()?;

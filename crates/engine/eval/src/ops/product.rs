@@ -1,4 +1,4 @@
-//! `dot_general`, `ragged_dot` and `convolution`, on one inner loop that adds its products in order.
+//! `dot_general`, `ragged_dot`, sparse products and `convolution`, on one inner loop that adds its products in order.
 
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
@@ -121,6 +121,37 @@ pub(crate) fn dot_general(lhs: &Tensor, rhs: &Tensor, dot: &Dot, element: Elemen
         product.add((row * width, width), (row * depth, depth), (row / rows * depth * width, width));
     }
     convert(&product.sums, element)
+}
+
+/// A matrix in compressed rows times a dense vector or matrix. Row `i` has the `values` and `columns` from `starts[i]`
+/// up to `starts[i + 1]`. A column outside the matrix is padding.
+pub(crate) fn sparse_dot(values: &Tensor, starts: &Tensor, columns: &Tensor, dense: &Tensor) -> Result<Tensor> {
+    let are_lists = [values, starts, columns].iter().all(|list| list.shape().len() == 1);
+    let are_indices = starts.element().is_integer() && columns.element().is_integer();
+    require!(
+        are_lists && are_indices && !starts.is_empty() && values.len() == columns.len() && !dense.shape().is_empty(),
+        "expected values, the starts of their rows, their columns and a dense operand"
+    );
+    let (starts, columns) = (integers(starts), integers(columns));
+    let rows = starts.len() - 1;
+    require!(
+        starts.is_sorted() && starts[0] >= 0 && starts[rows] <= columns.len() as i64,
+        "the starts of the rows must rise, and lie within the {} values",
+        columns.len()
+    );
+    let (depth, width) = (dense.shape()[0], count(&dense.shape()[1..]));
+    let mut shape = Shape::from_slice(dense.shape());
+    shape[0] = rows;
+    let mut product = Product::new(values, dense, dense.element(), &shape)?;
+    for row in 0..rows {
+        let entries = starts[row] as usize..starts[row + 1] as usize;
+        for (entry, &column) in entries.clone().zip(&columns[entries]) {
+            if (0..depth as i64).contains(&column) {
+                product.add((row * width, width), (entry, 1), (column as usize * width, width));
+            }
+        }
+    }
+    convert(&product.sums, dense.element())
 }
 
 /// `operands` are lhs, rhs and the group sizes, which cut one dimension of lhs into groups. What lies past the last
