@@ -1,16 +1,13 @@
 """Decodes with distilgpt2 in one `lax.while_loop`. Each token streams to Python, which decides when to stop.
 
 pip install jax huggingface_hub safetensors "tokenizers>=1"
-python examples/gpt2.py "The meaning of life is" [--backend tpu] [--server URL] [--compare]
+JAX_PLATFORMS=tandem python examples/gpt2.py "The meaning of life is"
 """
 
 from __future__ import annotations
 
 import argparse
-import statistics
-import time
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,9 +18,8 @@ from jax.experimental import io_callback
 from safetensors.numpy import load_file
 from tokenizers import CompiledTokenizer, Tokenizer
 
-import tandem
-
 MODEL = "distilbert/distilgpt2"
+PROMPT = "The best way to learn a new language is"
 LAYERS, HEADS, WIDTH, LENGTH = 6, 12, 768, 64
 Weights = Mapping[str, Array]
 Caches = list[tuple[Array, Array]]
@@ -82,38 +78,34 @@ class Listener:
         return self.text.count(".") < 2
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("prompt", nargs="?", default="The best way to learn a new language is")
-    parser.add_argument("--backend", default="cpu", choices=["cpu", "tpu"])
-    parser.add_argument("--server", help="the URL of a `tandem serve`")
-    parser.add_argument("--compare", action="store_true", help="also run `jax.jit`, and compare tokens and speed")
-    options = parser.parse_args()
-
+def load() -> tuple[CompiledTokenizer, Weights]:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     stored = load_file(hf_hub_download(MODEL, "model.safetensors"))
-    weights = {name.removeprefix("transformer."): jnp.asarray(array) for name, array in stored.items()}
-    prompt, listener = list(tokenizer.encode(options.prompt).ids)[:LENGTH], Listener(tokenizer)
-    arguments = np.pad(np.array(prompt, np.int32), (0, LENGTH - len(prompt))), np.int32(len(prompt))
-
-    ours = tandem.jit(decoder(weights, listener), backend=options.backend, server=options.server)
-    print(tokenizer.decode(prompt[:1]), end="")
-    tokens = np.asarray(ours(*arguments))
-    print(f"\n{ours.traffic}")
-    if options.compare:
-        # XLA is given the weights as arguments, since it would take minutes to compile them as constants.
-        theirs = jax.jit(lambda weights, *arguments: decoder(weights, listener)(*arguments))
-        compare({"tandem": lambda: ours(*arguments), "jax.jit": lambda: theirs(weights, *arguments)}, tokens, listener)
+    return tokenizer, {name.removeprefix("transformer."): jnp.asarray(array) for name, array in stored.items()}
 
 
-def compare(runs: Mapping[str, Callable[[], Any]], tokens: Any, listener: Listener, rounds: int = 5) -> None:
-    seconds: dict[str, list[float]] = {name: [] for name in runs}
-    for name, run in [*runs.items()] * (1 + rounds):
-        listener.text, listener.shows, start = "", False, time.perf_counter()
-        np.testing.assert_array_equal(run(), tokens, f"{name} gave other tokens")
-        seconds[name].append(time.perf_counter() - start)
-    ours, theirs = (statistics.median(times[1:]) for times in seconds.values())
-    print(f"the same tokens; tandem {ours:.3f} s, jax.jit {theirs:.3f} s: {theirs / ours:.2f} times as fast")
+def encode(tokenizer: CompiledTokenizer, prompt: str) -> tuple[Array, Array]:
+    """The padded tokens, and their number."""
+    tokens = np.array(list(tokenizer.encode(prompt).ids)[:LENGTH], np.int32)
+    return jnp.pad(tokens, (0, LENGTH - len(tokens))), jnp.int32(len(tokens))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("prompt", nargs="?", default=PROMPT)
+    prompt = parser.parse_args().prompt
+    tokenizer, weights = load()
+    tokens, length = encode(tokenizer, prompt)
+    listener = Listener(tokenizer)
+
+    # The weights are arguments, since XLA would take minutes to compile them as constants.
+    @jax.jit
+    def decode(weights: Weights, tokens: Array, length: Array) -> Array:
+        return decoder(weights, listener)(tokens, length)
+
+    print(tokenizer.decode([int(tokens[0])]), end="")
+    decode(weights, tokens, length).block_until_ready()
+    print()
 
 
 if __name__ == "__main__":

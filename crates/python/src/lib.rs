@@ -4,6 +4,7 @@ mod errors;
 mod executable;
 mod host;
 mod interpreter;
+mod plugin;
 mod program;
 mod runtime;
 mod server;
@@ -21,6 +22,7 @@ mod _native {
         executable::{Executable, save_call},
         host::{Call, current_call},
         interpreter::stop_other_threads,
+        plugin::{Profile, let_signals_stop_the_plugin, save_files},
         program::{Program, Split},
         runtime::Runtime,
         server::Server,

@@ -7,6 +7,7 @@ neither framework.
 from tandem._arrays import DeviceArray
 from tandem._frontends import function, jit, load, on_host
 from tandem._native import Call, TandemError, __version__, current_call
+from tandem._profile import Profile, ProgramProfile, profile, profile_process_if_asked as _profile_process_if_asked
 from tandem._reports import Explanation, Key, Simulation, Split, Traffic
 from tandem._staging import Staged
 
@@ -15,6 +16,8 @@ __all__ = [
     "DeviceArray",
     "Explanation",
     "Key",
+    "Profile",
+    "ProgramProfile",
     "Simulation",
     "Split",
     "Staged",
@@ -26,4 +29,7 @@ __all__ = [
     "jit",
     "load",
     "on_host",
+    "profile",
 ]
+
+_profile_process_if_asked()

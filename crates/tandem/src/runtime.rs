@@ -106,6 +106,13 @@ impl Executable {
         self.pipeline().parameters()
     }
 
+    /// An estimate of what a run needs of one chip's memory besides its arguments and results.
+    ///
+    /// `None` without [`Backend::Tpu`](crate::Backend::Tpu), and for a program whose shapes follow from its arguments.
+    pub fn temporary_bytes(&self) -> Option<u64> {
+        self.pipeline().fixed()?.temporary_bytes()
+    }
+
     /// Does now what the first run on arguments of these shapes would have to: TensorFlow programs, and JAX's with
     /// symbolic shapes, are compiled once their shapes are known.
     pub fn prepare(&self, arguments: &[Tensor]) -> Result<()> {

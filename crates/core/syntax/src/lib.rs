@@ -12,7 +12,8 @@ mod parse;
 mod print;
 mod properties;
 
-use tandem_ir::{Diagnostic, Location, Module, Result, Source, limits};
+use tandem_ir::op::Sharding;
+use tandem_ir::{Attribute, Diagnostic, Location, Module, Result, Source, limits};
 
 pub use print::print;
 
@@ -52,4 +53,10 @@ pub fn parse_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Module> {
                 .help(foreign::HOW_TO_EXPORT))
         }
     }
+}
+
+/// Reads an attribute such as `#sdy.sharding<@mesh, [{"x"}, {}]>`, which a module keeps as it was written.
+pub fn sharding(attribute: &Attribute) -> Result<Sharding> {
+    let Attribute::Opaque(text) = attribute else { return Err(Diagnostic::invalid("expected a `#sdy.sharding`")) };
+    parse::fragment(text, |parser| parser.named_sharding())
 }

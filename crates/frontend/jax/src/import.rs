@@ -87,6 +87,11 @@ pub fn recognise(module: &mut Module, op: OpId) -> Result<()> {
     Ok(())
 }
 
+/// The handle of the transfer that a host function of this name stands for.
+pub fn channel_of(function: &str) -> Option<i64> {
+    function.strip_prefix("ch")?.parse().ok()
+}
+
 /// The name that the user binds a callback or a channel by.
 fn bound_name(module: &Module, op: OpId, call: &CustomCall) -> Result<Option<String>> {
     if *call.target == *form::CHANNEL {

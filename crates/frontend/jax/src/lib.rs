@@ -4,13 +4,16 @@
 //! |---|---|
 //! | `import` | A program as JAX prints it, to one cluster in the neutral form |
 //! | `tokens` | Takes tokens out, threads one chain back in, and checks the chain of a pair |
+//! | `signature` | What JAX expects of the arguments and results of a compiled program |
 //! | `split` | The neutral halves to and from `device.mlir` and `host.mlir` |
 
 mod import;
+mod signature;
 mod split;
 mod tokens;
 
-pub use import::{import, platform_index};
+pub use import::{channel_of, import, platform_index};
+pub use signature::{Donation, Port, Signature, Tiling, signature};
 pub use split::{export, import_split};
 use tandem_ir::{Module, OpId, OpKind};
 

@@ -48,6 +48,10 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    pub(crate) fn temporary_bytes(&self) -> Option<u64> {
+        self.on_chip.as_ref().map(|(_, footprint)| footprint.temporary_bytes())
+    }
+
     pub(crate) fn figures(&self, plan: &Plan, stats: &Stats) -> Option<TpuFigures> {
         let (chip, Footprint { argument_bytes, output_bytes, peak_bytes, .. }) = self.on_chip.as_ref()?;
         // A program that is not split launches nothing.

@@ -60,6 +60,11 @@ impl Prepared {
         Outcome { results, traffic, evaluated_ops_in_loops, tpu, stats, plan }
     }
 
+    /// What a run needs of the simulated chip's memory besides its arguments and results.
+    pub fn temporary_bytes(&self) -> Option<u64> {
+        self.needs.temporary_bytes()
+    }
+
     /// The most bytes that the tensors of one run take in this process, as far as their types tell.
     pub fn memory_bytes(&self) -> u64 {
         self.needs.local_bytes

@@ -36,3 +36,8 @@ pub fn explanation_of(split: &Split) -> Option<&Explanation> {
 pub fn measurements_of(outcome: &Outcome) -> (&Plan, &Stats) {
     (&outcome.plan, &outcome.stats)
 }
+
+/// What JAX expects of the arguments and results of a StableHLO program that has not been split.
+pub fn jax_signature(program: &Program) -> Result<tandem_jax::Signature> {
+    tandem_jax::signature(&program.halves.host)
+}

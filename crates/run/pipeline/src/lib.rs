@@ -4,6 +4,7 @@
 
 mod backend;
 pub mod compile_memory;
+mod estimate;
 mod executable;
 mod inputs;
 pub mod internals;
@@ -16,6 +17,7 @@ mod terms;
 mod verify;
 
 pub use backend::{TIMELINE_SPANS, TpuFigures, machine_memory};
+pub use estimate::{Estimate, estimate};
 pub use executable::{Executable, Outcome, Prepared, core_halves};
 pub use inputs::{Inputs, Parameter};
 pub use options::{Backend, Definition, Engine, Form, Group, OPTIONS, Options, byte_count};

@@ -48,7 +48,10 @@ const TERMS: &[Term] = &[
         ],
     ),
     ("`SimOptions::first_seed = {}`", &[(CommandLine, "`--seed {}`"), (Python, "`seeds=range({}, {} + 1)`")]),
-    ("`ConnectOptions::authority`", &[(CommandLine, "`--tls-authority`"), (Python, "`ca_certificate=`")]),
+    (
+        "`ConnectOptions::authority`",
+        &[(CommandLine, "`--tls-authority`"), (Python, "`ca_certificate=`"), (Environment, "`TANDEM_CA_CERTIFICATE`")],
+    ),
     (
         "`ConnectOptions::token`",
         &[

@@ -9,6 +9,6 @@ mod text;
 mod trace;
 mod units;
 
-pub use analysis::explain;
+pub use analysis::{explain, explain_run};
 pub use model::Report;
 pub use trace::{Trace, add_event, new_trace};

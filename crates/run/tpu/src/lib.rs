@@ -19,6 +19,7 @@ pub use device::replicas;
 pub use memory::{Buffer, Footprint, Size, plain_footprint};
 pub use numerics::{Difference, Loss, Probes, check_nan, probe};
 use tandem_ir::{Result, Split};
+pub use time::{Work, work};
 
 /// Makes a split of core ops behave as it would with this chip, and says what it needs of the chip's memory.
 ///

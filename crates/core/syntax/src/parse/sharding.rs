@@ -82,6 +82,12 @@ impl<'a> Parser<'a> {
         self.list(b'[', b']', &mut Self::sharding)
     }
 
+    /// `#sdy.sharding<@mesh, [{"x"}, {}]>`
+    pub fn named_sharding(&mut self) -> Result<Sharding> {
+        self.expect_token("#sdy.sharding")?;
+        self.sharding()
+    }
+
     fn sharding(&mut self) -> Result<Sharding> {
         let start = self.start();
         let text = self.bracketed(b'<')?;

@@ -16,13 +16,13 @@ pub use thread::thread;
 const POSITIONS: &str = "tandem.tokens";
 
 /// A token that was taken out of a list: its position there, and its attributes in a signature.
-type Gap = (usize, Attributes);
+pub type Gap = (usize, Attributes);
 
 /// The tokens of an op or a function.
 #[derive(Default)]
 pub struct Gaps {
-    inputs: Vec<Gap>,
-    outputs: Vec<Gap>,
+    pub inputs: Vec<Gap>,
+    pub outputs: Vec<Gap>,
 }
 
 impl Gaps {
@@ -46,7 +46,7 @@ impl Gaps {
         }
     }
 
-    fn take(attributes: &mut Attributes) -> Option<Self> {
+    pub fn take(attributes: &mut Attributes) -> Option<Self> {
         let gap = |pair: &Attribute| match pair.as_array()? {
             [at, attributes] => Some((at.as_integer()? as usize, attributes.as_dictionary()?.clone())),
             _ => None,

@@ -9,9 +9,9 @@ mod tables;
 
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
-use tandem_ir::{Result, Side, Tensor, Type};
+use tandem_ir::{Result, Side, Split, Tensor, Type};
 use tandem_pipeline::internals::{explanation_of, files_of, halves_of, measurements_of};
-use tandem_pipeline::{Options, Program, core_halves};
+use tandem_pipeline::{Options, Outcome, Program, core_halves};
 
 use self::keys::Keys;
 use crate::Report;
@@ -26,28 +26,48 @@ pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor
         None => program.parameters()?.into_iter().map(|parameter| parameter.ty).collect(),
     };
     let name = files_of(&program).0[0].name.clone();
+    report(name, program, options, &types, |core, basis| match (core, arguments) {
+        (Err(error), Some(_)) => Err(error),
+        (Ok(core), Some(arguments)) => run::on_inputs(core, options, arguments, host, basis).map(Some),
+        (Ok(core), None) => Ok(run::on_zeros(core, options, &types, basis)),
+        (Err(error), None) => {
+            basis.push(format!("Nothing was run: {}.", error.message));
+            Ok(None)
+        }
+    })
+}
+
+/// Like [`explain`], from a run that has already been made with these options and [`Options::trace`].
+pub fn explain_run(name: &str, program: Program, options: &Options, types: &[Type], run: Outcome) -> Result<Report> {
+    report(name.into(), program, options, types, |_, basis| {
+        basis.push("Uses and times are from a call that the program made.".into());
+        Ok(Some(run))
+    })
+}
+
+/// `measure` is given the halves as core ops, and adds to the sentences on where the figures come from.
+fn report(
+    name: String,
+    program: Program,
+    options: &Options,
+    types: &[Type],
+    measure: impl FnOnce(Result<Split>, &mut Vec<String>) -> Result<Option<Outcome>>,
+) -> Result<Report> {
     let split = program.split(options)?;
     let explanation = explanation_of(&split);
     let mut halves = halves_of(&split).clone();
     keys::tell_apart(&mut halves);
 
     let mut basis = Vec::new();
-    let core = match core_halves(halves.clone(), &types) {
-        Err(error) if arguments.is_some() => return Err(error),
-        core => core.inspect_err(|error| basis.push(format!("Nothing was run: {}.", error.message))).ok(),
-    };
-    let mut modelled = core.clone().unwrap_or_else(|| halves.clone());
+    let core = core_halves(halves.clone(), types);
+    let mut modelled = core.clone().unwrap_or_else(|_| halves.clone());
     let footprint = tandem_tpu::model_time(&mut modelled, &options.chip)?;
 
     let mut keys = Keys::of(&halves, explanation);
     let counts = counts::of_device(&modelled);
     keys.estimate(&modelled, &counts, &options.chip);
-    let compute = counts::compute_seconds(&modelled.device, &counts).filter(|_| core.is_some());
-    let measured = match (core, arguments) {
-        (Some(core), Some(arguments)) => Some(run::on_inputs(core, options, arguments, host, &mut basis)?),
-        (Some(core), None) => run::on_zeros(core, options, &types, &mut basis),
-        (None, _) => None,
-    };
+    let compute = counts::compute_seconds(&modelled.device, &counts).filter(|_| core.is_ok());
+    let measured = measure(core, &mut basis)?;
     let run = measured.as_ref().map(measurements_of).map(|(plan, stats)| keys.measure(plan, stats));
     if run.is_none() {
         basis.push("Uses are known only for counted loops, and waiting is only the time on the link.".into());

@@ -51,6 +51,8 @@ pub struct Buffer {
 pub struct Footprint {
     pub argument_bytes: u64,
     pub output_bytes: u64,
+    /// Of the outputs, how much can be in the memory of donated arguments.
+    pub aliased_bytes: u64,
     /// The most that is live at once, arguments and outputs included.
     pub peak_bytes: u64,
     /// The largest of the buffers that are live then.
@@ -60,6 +62,11 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    /// What the peak holds besides the arguments and the outputs.
+    pub fn temporary_bytes(&self) -> u64 {
+        self.peak_bytes.saturating_sub(self.argument_bytes).saturating_sub(self.output_bytes - self.aliased_bytes)
+    }
+
     pub(crate) fn max(self, other: Self) -> Self {
         let is_partial = self.is_partial || other.is_partial;
         Self { is_partial, ..if other.peak_bytes > self.peak_bytes { other } else { self } }
@@ -148,13 +155,22 @@ fn measure(module: &Module, region: RegionId, donated: &[bool], chip: Option<&Ch
     let Peak { bytes, largest } = lifetimes.of_program(region, &arguments, donated);
     let mut total = |values: &[ValueId]| values.iter().fold(0, |sum: u64, &it| sum.saturating_add(lifetimes.size(it)));
     let (argument_bytes, output_bytes) = (total(&arguments), total(&module[region].results));
+    let given_up: Vec<_> = arguments.iter().zip(donated).filter(|(_, donated)| **donated).map(|(it, _)| *it).collect();
+    let aliased_bytes = total(&given_up).min(output_bytes);
     let largest = largest.into_iter().map(|(padded_bytes, value)| {
         let ty = lifetimes.ty(value).clone();
         let (made_by, place) = describe(module, region, &arguments, value);
         Buffer { plain_bytes: ty.bytes().unwrap_or(0) as u64, ty, padded_bytes, made_by, place }
     });
     let largest = largest.collect();
-    Footprint { argument_bytes, output_bytes, peak_bytes: bytes, largest, is_partial: lifetimes.is_partial }
+    Footprint {
+        argument_bytes,
+        output_bytes,
+        aliased_bytes,
+        peak_bytes: bytes,
+        largest,
+        is_partial: lifetimes.is_partial,
+    }
 }
 
 /// An argument has no line of its own, so it is shown where it is first read.

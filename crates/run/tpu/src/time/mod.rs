@@ -1,11 +1,13 @@
 //! Modelled time: a roofline for each fused kernel, summed into `Tick` ops.
 
+mod total;
 mod work;
 
 use tandem_eval::is_request;
 use tandem_ir::op::{Collective, CollectiveKind};
 use tandem_ir::{Location, Module, OpId, OpKind, RegionId, Type, ValueId};
 
+pub use self::total::{Work, work};
 use self::work::{Product, flops};
 use crate::Chip;
 use crate::fusion::{self, Kernel};

@@ -1,0 +1,64 @@
+//! What Python adds to the PJRT plugin, which is in this same library: Ctrl-C, and profiles.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use tandem::HostError;
+
+use crate::interpreter::{attached, released};
+
+#[pyfunction]
+pub(crate) fn let_signals_stop_the_plugin() {
+    tandem_pjrt::watch_for_interrupts(check_signals);
+}
+
+fn check_signals() -> Result<(), HostError> {
+    let message = attached(|py| {
+        let Err(error) = py.check_signals() else { return Ok(None) };
+        // The run can only fail as any other does, so the interrupt is raised again once JAX is back in Python.
+        if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+            py.import("_thread")?.call_method0("interrupt_main")?;
+        }
+        Ok(Some(error.to_string()))
+    });
+    match message {
+        Ok(None) => Ok(()),
+        Ok(Some(message)) => Err(message.into()),
+        Err(_) => Err("Python is exiting".into()),
+    }
+}
+
+#[pyclass(frozen, module = "tandem._native")]
+pub(crate) struct Profile(Mutex<Option<tandem_pjrt::Profile>>);
+
+/// A program's name, calls and modelled seconds, and its report as text and as a page.
+type Row = (String, u64, f64, String, String);
+
+#[pymethods]
+impl Profile {
+    #[new]
+    fn new() -> Self {
+        Self(Mutex::new(Some(tandem_pjrt::Profile::open())))
+    }
+
+    fn close(&self, py: Python) -> PyResult<Vec<Row>> {
+        let open = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        released(py, || {
+            let programs = open.map(tandem_pjrt::Profile::close).transpose()?.unwrap_or_default();
+            let row = |it: tandem_pjrt::ProgramProfile| (it.name, it.calls, it.seconds, it.report.to_string(), it.report.html());
+            Ok(programs.into_iter().map(row).collect())
+        })
+    }
+}
+
+/// Writes texts by name into a folder, which is made if need be.
+#[pyfunction]
+pub(crate) fn save_files(py: Python, folder: PathBuf, files: BTreeMap<String, String>) -> PyResult<()> {
+    released(py, || {
+        std::fs::create_dir_all(&folder).map_err(|error| tandem_files::io_error("create", &folder, error))?;
+        files.iter().try_for_each(|(name, text)| tandem_files::write_bytes(&folder.join(name), text.as_bytes()))
+    })
+}
