@@ -8,6 +8,7 @@ mod options;
 mod protocol;
 mod replicas;
 mod report;
+mod sharding;
 mod simulator;
 mod tpu;
 

@@ -9,6 +9,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use tandem::{Buffer, ElementType, Trace, Type};
 use tandem_pipeline::internals::{self, bind_arguments, positional_names};
+use tandem_pjrt::Profiled;
 
 use crate::errors::raise;
 use crate::host::{Functions, host};
@@ -18,7 +19,7 @@ use crate::tensor::{Tensor, all_local};
 
 #[pyclass(frozen, module = "tandem._native")]
 pub(crate) struct Executable {
-    executable: Arc<tandem::Executable>,
+    loaded: Arc<Profiled>,
     devices: tandem::Runtime,
     servers: usize,
     trace: Option<PathBuf>,
@@ -41,12 +42,12 @@ type Traffic = (u64, u64, u64);
 
 impl Executable {
     pub(crate) fn new(
-        executable: tandem::Executable,
+        loaded: Profiled,
         devices: tandem::Runtime,
         servers: usize,
         trace: Option<PathBuf>,
     ) -> Self {
-        Self { executable: Arc::new(executable), devices, servers, trace, has_run: AtomicBool::new(false) }
+        Self { loaded: Arc::new(loaded), devices, servers, trace, has_run: AtomicBool::new(false) }
     }
 
     /// A program with open shapes is compiled at its first run, which Ctrl-C must be able to stop.
@@ -55,8 +56,8 @@ impl Executable {
             return Ok(());
         }
         let types = arguments.iter().map(|tensor| Ok(tensor.get().buffer()?.ty().clone()));
-        let (executable, types) = (self.executable.clone(), types.collect::<PyResult<Vec<_>>>()?);
-        interruptible(py, move || executable.prepare(&types.iter().map(stand_in).collect::<Vec<_>>()))
+        let (loaded, types) = (self.loaded.clone(), types.collect::<PyResult<Vec<_>>>()?);
+        interruptible(py, move || loaded.executable().prepare(&types.iter().map(stand_in).collect::<Vec<_>>()))
     }
 
     /// A buffer lives on one server, so it is of no use to a run that is spread over several.
@@ -69,7 +70,7 @@ impl Executable {
 impl Executable {
     /// Matches arguments to parameters as the command line does.
     fn bind(&self, py: Python, positional: Vec<Argument>, named: BTreeMap<String, Argument>) -> PyResult<Vec<Tensor>> {
-        let (parameters, count) = (self.executable.parameters(), positional.len() + named.len());
+        let (parameters, count) = (self.loaded.executable().parameters(), positional.len() + named.len());
         if count > parameters.len() {
             return Err(PyTypeError::new_err(format!("the program takes {} arguments, not {count}", parameters.len())));
         }
@@ -121,10 +122,10 @@ impl Executable {
         released(py, || {
             let mut host = if recording.is_some() { host(&functions).record() } else { host(&functions) };
             let (results, outcome) = if self.keeps_buffers() {
-                self.executable.run_on_device(arguments, &mut host)?
+                self.loaded.run(|executable| executable.run_on_device(arguments, &mut host), |run| &run.1)?
             } else {
                 let arguments = arguments.into_iter().map(|buffer| buffer.download()).collect::<tandem::Result<_>>()?;
-                let mut outcome = self.executable.run(arguments, &mut host)?;
+                let mut outcome = self.loaded.run(|executable| executable.run(arguments, &mut host), |outcome| outcome)?;
                 (outcome.results.drain(..).map(Buffer::from).collect(), outcome)
             };
             host.take_recording().zip(recording).map_or(Ok(()), |(calls, path)| calls.save(path))?;

@@ -8,7 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tandem::{ConnectOptions, Options, Recording, SimOptions, Tolerance};
+use tandem_pipeline::internals::files_of;
 use tandem_pipeline::{Definition, Group, OPTIONS};
+use tandem_pjrt::Profiled;
 
 use crate::errors::raise;
 use crate::executable::Executable;
@@ -103,8 +105,10 @@ impl Runtime {
         let setup = self.0.clone();
         interruptible(py, move || {
             let devices = setup.devices()?;
-            let executable = devices.load(program.get().0.clone(), &setup.options()?)?;
-            Ok(Executable::new(executable, devices, setup.servers.len(), setup.trace.clone()))
+            let program = program.get().0.clone();
+            let name = files_of(&program).0[0].name.trim_end_matches(".mlir").to_owned();
+            let loaded = Profiled::load(&name, &devices, program, &setup.options()?)?;
+            Ok(Executable::new(loaded, devices, setup.servers.len(), setup.trace.clone()))
         })
     }
 

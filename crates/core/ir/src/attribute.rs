@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::op::{Sharding, ShardingRule};
 use crate::{ElementType, Symbol, Tensor, Type};
 
 /// A constant tensor. A splat stays unexpanded.
@@ -61,6 +62,10 @@ pub enum Attribute {
     /// `array<i64: ...>`, as a vector.
     DenseArray(Arc<Tensor>),
     Type(Type),
+    Sharding(Arc<Sharding>),
+    /// One for each result of an op.
+    Shardings(Arc<[Sharding]>),
+    ShardingRule(Arc<ShardingRule>),
     /// Any other attribute, as written.
     Opaque(Symbol),
 }
@@ -113,6 +118,14 @@ impl Attribute {
     pub fn as_array(&self) -> Option<&[Attribute]> {
         match self {
             Self::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_shardings(&self) -> Option<&[Sharding]> {
+        match self {
+            Self::Sharding(one) => Some(std::slice::from_ref(one)),
+            Self::Shardings(each) => Some(each),
             _ => None,
         }
     }

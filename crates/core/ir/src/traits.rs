@@ -1,6 +1,6 @@
 //! What passes may ask about an op without knowing which op it is.
 
-use crate::op::{Binary, Unary};
+use crate::op::{Binary, ShardingOp, Unary};
 use crate::{Module, OpId, OpKind, Side};
 
 /// Whether two machines are sure to compute the same bits.
@@ -74,6 +74,8 @@ impl Module {
             K::Concatenate { .. } | K::Pad(_) | K::Reverse { .. } | K::Select | K::Gather(_) => MOVEMENT,
             K::DynamicSlice { .. } | K::DynamicUpdateSlice | K::Tuple | K::GetTupleElement { .. } => MOVEMENT,
             K::Convert if self.ty(op.operands[0]) == self.ty(op.results[0]) => Traits::exact(Exactness::Identity),
+            K::Sharding(ShardingOp::Group(_)) => Traits::UNKNOWN,
+            K::Sharding(_) => Traits::exact(Exactness::Identity),
             K::Binary(Binary::Divide | Binary::Remainder) => on_integers(Exactness::Division),
             K::Binary(Binary::Power) => Traits::PURE,
             K::Unary(Unary::Abs | Unary::Negate | Unary::Not | Unary::Sign | Unary::Square) => on_integers(ARITHMETIC),

@@ -12,10 +12,9 @@ mod parse;
 mod print;
 mod properties;
 
-use tandem_ir::op::Sharding;
-use tandem_ir::{Attribute, Diagnostic, Location, Module, Result, Source, limits};
+use tandem_ir::{Diagnostic, Location, Module, Result, Source, limits};
 
-pub use print::print;
+pub use print::{attribute_text, print};
 
 /// The smallest pieces of text, for whoever writes some without a module.
 pub mod write {
@@ -53,10 +52,4 @@ pub fn parse_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Module> {
                 .help(foreign::HOW_TO_EXPORT))
         }
     }
-}
-
-/// Reads an attribute such as `#sdy.sharding<@mesh, [{"x"}, {}]>`, which a module keeps as it was written.
-pub fn sharding(attribute: &Attribute) -> Result<Sharding> {
-    let Attribute::Opaque(text) = attribute else { return Err(Diagnostic::invalid("expected a `#sdy.sharding`")) };
-    parse::fragment(text, |parser| parser.named_sharding())
 }

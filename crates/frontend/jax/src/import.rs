@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tandem_ir::op::{Annotation, CustomCall, HostCall};
-use tandem_ir::{Attribute, Attributes, Diagnostic, Exactness, Module, OpId, OpKind, Result, Side, Traits};
+use tandem_ir::{Attribute, Attributes, Diagnostic, Module, OpId, OpKind, Result, Side};
 
 use crate::split::form::{self, FRONTEND};
 use crate::tokens;
@@ -69,8 +69,7 @@ pub fn recognise(module: &mut Module, op: OpId) -> Result<()> {
             module[op].kind = OpKind::Convert;
             module[op].attributes = Attributes::default().with(Attributes::NOTE, Attribute::string(note));
         }
-        (Some(Annotation::Sharding), OpKind::Opaque(opaque)) => {
-            Arc::make_mut(opaque).traits = Traits::exact(Exactness::Identity);
+        (Some(Annotation::Sharding), _) => {
             let note = "a sharding constraint is kept for XLA, and does not change what is computed";
             module[op].attributes.set(Attributes::NOTE, Attribute::string(note));
         }

@@ -39,5 +39,8 @@ pub fn measurements_of(outcome: &Outcome) -> (&Plan, &Stats) {
 
 /// What JAX expects of the arguments and results of a StableHLO program that has not been split.
 pub fn jax_signature(program: &Program) -> Result<tandem_jax::Signature> {
-    tandem_jax::signature(&program.halves.host)
+    let module = &program.halves.host;
+    // JAX states every sharding that it does not leave to the compiler.
+    let boundary = tandem_sharding::boundary(module, &|_| true)?;
+    tandem_jax::signature(module, &boundary.parameters, &boundary.results)
 }

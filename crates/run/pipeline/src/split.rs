@@ -43,13 +43,16 @@ fn refusal(module: &Module, op: OpId) -> Option<String> {
 
 impl Split {
     pub(crate) fn new(program: Program, options: &Options) -> Result<Self> {
-        let Program { dialect, halves, is_split, .. } = program;
+        let Program { dialect, mut halves, is_split, .. } = program;
         let _memory = Arc::new(charge_splitting(&halves)?);
         if is_split {
+            tandem_sharding::inform_device(&mut halves)?;
             return Ok(Self { dialect, halves, explanation: None, _memory });
         }
         let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal };
-        let Partitioned { split, explanation } = partition(halves.host, &options)?;
+        tandem_sharding::annotate(&mut halves.host)?;
+        let Partitioned { mut split, explanation } = partition(halves.host, &options)?;
+        tandem_sharding::inform_device(&mut split)?;
         Ok(Self { dialect, halves: split, explanation: Some(explanation), _memory })
     }
 

@@ -56,6 +56,7 @@ fn role(kind: &OpKind) -> Role {
         K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } | K::CustomCall(_) => Role::Alone,
         K::CreateToken | K::AfterAll | K::Infeed { .. } | K::Outfeed { .. } | K::ChannelSend(_) => Role::Alone,
         K::ChannelRecv(_) | K::ReplicaId | K::PartitionId | K::Collective(_) | K::Mesh(_) => Role::Alone,
+        K::Sharding(_) => Role::Alone,
         K::ManualComputation(_) | K::Cluster { .. } | K::Replicate { .. } | K::Launch { .. } | K::Join => Role::Alone,
         K::Send { .. } | K::Recv { .. } | K::HostCall(_) | K::Tick { .. } | K::Native(_) | K::Opaque(_) => Role::Alone,
     }

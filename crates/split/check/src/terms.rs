@@ -1,7 +1,7 @@
 //! Where values come from, seen through all that only passes them on: launches, messages, calls and identities.
 
 use rustc_hash::FxHashMap;
-use tandem_ir::op::{ManualComputation, Mesh, Sharding};
+use tandem_ir::op::{AxisRef, ManualComputation, Mesh, Sharding};
 use tandem_ir::{Definition, Exactness, Module, Op, OpId, OpKind, Side, Symbol, ValueId, limits};
 
 use crate::{Checked, findings::Finding, pairing::Twins, survey::Survey};
@@ -224,10 +224,10 @@ impl<'a> Terms<'a> {
     }
 }
 
-/// For each dimension, the manual axes that divide it.
-pub fn cuts<'m>(manual: &'m ManualComputation, sharding: &'m Sharding) -> Vec<Vec<&'m Symbol>> {
-    let is_manual = |axis: &&Symbol| manual.manual_axes.contains(axis);
-    sharding.dimensions.iter().map(|axes| axes.iter().filter(is_manual).collect()).collect()
+/// For each dimension, the manual axes that divide it, and last those along which it is a sum of terms.
+pub fn cuts<'m>(manual: &'m ManualComputation, sharding: &'m Sharding) -> Vec<Vec<&'m AxisRef>> {
+    let lists = sharding.dimensions.iter().map(|dimension| &dimension.axes).chain([&sharding.unreduced]);
+    lists.map(|axes| manual.manual(axes).collect()).collect()
 }
 
 fn is_cut(manual: &ManualComputation, sharding: &Sharding) -> bool {

@@ -1,6 +1,6 @@
 //! The ops by which JAX says where or how a value is stored. None changes a value.
 
-use super::OpKind;
+use super::{OpKind, ShardingOp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Annotation {
@@ -14,6 +14,8 @@ pub enum Annotation {
     GspmdSharding,
     /// That it is spread like some other values. This one has no result; the others return their operand.
     ShardingGroup,
+    /// That the user wants to be told its sharding.
+    Inspection,
 }
 
 impl Annotation {
@@ -22,6 +24,7 @@ impl Annotation {
             "annotate_device_placement" | "MoveToHost" | "MoveToDevice" => Self::Memory,
             "LayoutConstraint" => Self::Layout,
             "Sharding" | "xla.sdy.FuncResultSharding" => Self::GspmdSharding,
+            "InspectSharding" => Self::Inspection,
             _ => return None,
         })
     }
@@ -31,11 +34,8 @@ impl OpKind {
     pub fn annotation(&self) -> Option<Annotation> {
         match self {
             Self::CustomCall(call) => Annotation::of_custom_call(&call.target),
-            Self::Opaque(opaque) => match &*opaque.name {
-                "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier" => Some(Annotation::Sharding),
-                "sdy.sharding_group" => Some(Annotation::ShardingGroup),
-                _ => None,
-            },
+            Self::Sharding(ShardingOp::Group(_)) => Some(Annotation::ShardingGroup),
+            Self::Sharding(_) => Some(Annotation::Sharding),
             _ => None,
         }
     }

@@ -5,7 +5,9 @@
 mod annotation;
 mod calls;
 mod elementwise;
+mod mesh;
 mod parallel;
+mod sharding;
 mod structured;
 
 use std::sync::Arc;
@@ -13,7 +15,9 @@ use std::sync::Arc;
 pub use annotation::Annotation;
 pub use calls::*;
 pub use elementwise::{Binary, CompareType, Direction, Unary};
+pub use mesh::{Mesh, Span};
 pub use parallel::*;
+pub use sharding::*;
 pub use structured::*;
 
 use crate::{Literal, Symbol};
@@ -147,6 +151,7 @@ pub enum OpKind {
     Collective(Arc<Collective>),
     Mesh(Arc<Mesh>),
     ManualComputation(Arc<ManualComputation>),
+    Sharding(ShardingOp),
 
     // The neutral forms, which dialects import to and export from
     /// One device program before it is split. It has no operands: its region captures what it reads.
@@ -188,6 +193,7 @@ impl OpKind {
         match self {
             Self::Unary(op) => op.name(),
             Self::Binary(op) => op.name(),
+            Self::Sharding(op) => op.name(),
             Self::Native(op) => &op.name,
             Self::Opaque(op) => &op.name,
             Self::Collective(op) => match op.kind {

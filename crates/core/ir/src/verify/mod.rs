@@ -167,6 +167,7 @@ impl Site<'_> {
             K::ReplicaId | K::PartitionId => self.process_id(),
             K::Collective(collective) => self.collective(collective),
             K::Mesh(mesh) => self.mesh(mesh),
+            K::Sharding(op) => self.sharding_op(op),
             K::ManualComputation(manual) => self.manual_computation(manual),
         }
     }

@@ -1,8 +1,8 @@
 //! Tokens, transfers, collectives and meshes.
 
 use super::site::*;
-use crate::op::{Collective, CollectiveKind, ManualComputation, Mesh, Sharding, Transfer};
-use crate::{DYNAMIC, Diagnostic, ElementType, OpKind, Result, Shape, Symbol, Type, ValueId};
+use crate::op::{Collective, CollectiveKind, ManualComputation, Mesh, Sharding, ShardingOp, Transfer};
+use crate::{DYNAMIC, ElementType, OpKind, Result, Shape, Type, ValueId};
 
 impl Site<'_> {
     pub fn after_all(&self) -> Result<Inferred> {
@@ -158,26 +158,27 @@ impl Site<'_> {
         Ok(Inferred::nothing())
     }
 
+    pub fn sharding_op(&self, op: &ShardingOp) -> Result<Inferred> {
+        self.takes(1, 0)?;
+        let ty = self.module.ty(self.op.operands[0]);
+        if let Some(sharding) = op.sharding() {
+            sharding.check(self.module, ty).map_err(|problem| self.violates("", problem))?;
+        }
+        Ok(if matches!(op, ShardingOp::Group(_)) { Inferred::nothing() } else { Inferred::one("", ty.clone()) })
+    }
+
     /// Into how many shards the manual axes cut each dimension.
     fn shards(&self, manual: &ManualComputation, sharding: &Sharding, ty: &Type) -> Result<Shape> {
-        let undefined = || self.violates("", format!("the mesh @{} is not defined", sharding.mesh.escape_debug()));
-        let mesh = self.module.mesh_of(manual).ok_or_else(undefined)?;
+        let mesh = sharding.check(self.module, ty).map_err(|problem| self.violates("", problem))?;
         self.length("", "a sharding", ty.dims().map_or(0, <[_]>::len), sharding.dimensions.len())?;
-        let used: Vec<_> = sharding.dimensions.iter().flatten().map(|axis| &**axis).collect();
-        self.unique("", "a sharding", &[&used])?;
-        for axis in used.into_iter().chain(manual.manual_axes.iter().chain(&sharding.unreduced).map(|axis| &**axis)) {
-            self.require("", mesh.axis_size(axis).is_some(), "an axis of the mesh", &axis)?;
+        for axis in &manual.manual_axes {
+            self.require("", mesh.axis(axis).is_some(), "an axis of the mesh", axis)?;
         }
-        // Along any other axis the value is held whole, which is to say already summed.
-        let holds_partial_sums = |axis: &&Symbol| manual.manual_axes.contains(axis) && mesh.axis_size(axis) > Some(1);
-        if let Some(axis) = sharding.unreduced.iter().find(holds_partial_sums) {
-            let message =
-                format!("tandem cannot pass partial sums in or out of shards: the axis {axis:?} is `unreduced`");
-            return Err(Diagnostic::unsupported(message)
-                .at(self.module.place(self.id))
-                .help("take the `psum` inside the `shard_map`, and leave `unreduced` out of its specs"));
+        for axes in sharding.dimensions.iter().map(|dimension| &dimension.axes) {
+            let manual_ones_lead = manual.manual(axes).zip(axes).all(|(manual, axis)| manual == axis);
+            self.require("", manual_ones_lead, "the manual axes of a dimension before its free ones", axes)?;
         }
-        Ok(sharding.dimensions.iter().map(|axes| manual.shards(mesh, axes)).collect())
+        Ok(sharding.dimensions.iter().map(|dimension| manual.shards(mesh, dimension)).collect())
     }
 
     pub fn manual_computation(&self, manual: &ManualComputation) -> Result<Inferred> {

@@ -29,7 +29,9 @@ impl Parser<'_> {
             }
             b'#' => {
                 let name = self.prefixed(b'#', "an attribute")?;
-                if self.byte() == b'<' {
+                if let Some(attribute) = self.shardy_attribute(name)? {
+                    return Ok(attribute);
+                } else if self.byte() == b'<' {
                     self.bracketed(b'<')?;
                 } else if self.locations.is_alias(name) {
                     return Ok(Attribute::Opaque("loc(unknown)".into()));

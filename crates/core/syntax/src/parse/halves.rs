@@ -40,6 +40,7 @@ impl Parser<'_> {
         if is_sound {
             let origins = self.locations.append(&later.locations);
             self.module.append(std::mem::take(&mut later.module), origins);
+            self.inline_meshes.append(&mut later.inline_meshes);
             (self.at, self.expanded) = (later.at, self.expanded + later.expanded);
         }
         Ok(())

@@ -9,6 +9,7 @@ mod dense;
 mod functions;
 mod halves;
 mod locations;
+mod meshes;
 mod ops;
 mod regions;
 mod scope;
@@ -17,9 +18,10 @@ mod stablehlo;
 mod tensorflow;
 mod types;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use rustc_hash::FxHashMap;
+use tandem_ir::op::Mesh;
 use tandem_ir::{Attributes, Diagnostic, Module, OpId, OpKind, Result, Source, Symbol, Type};
 
 /// About the least text that an exported op takes.
@@ -58,6 +60,8 @@ pub struct Parser<'a> {
     opaque: FxHashMap<(&'a str, usize), OpKind>,
     /// By an op's name and all the text after its operands.
     signatures: FxHashMap<(&'a str, &'a str), ops::Signature>,
+    /// The meshes that shardings spell out, by their text.
+    inline_meshes: BTreeMap<Symbol, Mesh>,
 }
 
 pub fn module(mut source: Source) -> Result<Module> {
@@ -66,8 +70,10 @@ pub fn module(mut source: Source) -> Result<Module> {
     parser.file()?;
     let origins = parser.origins()?;
     let mut module = parser.module;
+    meshes::add_globals(&mut module, parser.inline_meshes.into_values());
     source.origins = origins;
     module.source = Arc::new(source);
+    meshes::resolve_groups(&mut module)?;
     Ok(module)
 }
 
@@ -94,6 +100,7 @@ impl<'a> Parser<'a> {
             dictionaries: Default::default(),
             opaque: Default::default(),
             signatures: Default::default(),
+            inline_meshes: Default::default(),
         }
     }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use tandem_ir::{Attribute, ElementClass, ElementType, Literal, Scalar, Tensor, TypeKind};
 
+use super::sharding;
+
 /// A constant with more elements than this is written in hex, as MLIR does.
 const LISTED_ELEMENTS: usize = 100;
 
@@ -116,6 +118,19 @@ pub fn attribute(out: &mut String, value: &Attribute) {
             out.push('>');
         }
         Attribute::Type(ty) => out.push_str(&ty.to_string()),
+        Attribute::Sharding(one) => {
+            out.push_str("#sdy.sharding");
+            sharding::sharding(out, one);
+        }
+        Attribute::Shardings(each) => {
+            out.push_str("#sdy.sharding_per_value<");
+            sharding::shardings(out, each);
+            out.push('>');
+        }
+        Attribute::ShardingRule(rule) => {
+            out.push_str("#sdy.op_sharding_rule");
+            sharding::rule(out, rule);
+        }
         Attribute::Opaque(text) => out.push_str(text),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod attributes;
 mod ops;
+pub mod sharding;
 
 use std::{hash::BuildHasher, ops::Range};
 

@@ -1,6 +1,6 @@
 //! One op: in its pretty form where that helps a reader, and otherwise in the generic one.
 
-use tandem_ir::op::{CompareType, Dot, ManualComputation, Mesh, Sharding, Slice};
+use tandem_ir::op::{CompareType, Dot, ManualComputation, Mesh, Slice};
 use tandem_ir::{Attribute, EntityRef, Op, OpKind};
 
 use super::Printer;
@@ -240,11 +240,10 @@ impl<'m> Printer<'m> {
         self.text("sdy.manual_computation");
         self.bracketed_values(&op.operands);
         for (keyword, shardings) in
-            [(" in_shardings=[", &manual.in_shardings), (" out_shardings=[", &manual.out_shardings)]
+            [(" in_shardings=", &manual.in_shardings), (" out_shardings=", &manual.out_shardings)]
         {
             self.text(keyword);
-            separated(&mut self.out, shardings, |out, Sharding { text, .. }| out.push_str(text));
-            self.text("]");
+            super::sharding::shardings(&mut self.out, shardings);
         }
         self.text(" manual_axes={");
         separated(&mut self.out, &manual.manual_axes, |out, axis| string(out, axis.as_bytes()));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tandem_ir::op::*;
-use tandem_ir::{Attributes, Diagnostic, Result, Shape};
+use tandem_ir::{Attribute, Attributes, Diagnostic, Result, Shape};
 
 use super::reader::Reader;
 
@@ -176,10 +176,17 @@ impl Reader<'_> {
                 K::Mesh(Arc::new(self.parsed("mesh", |parser| parser.mesh(name))?))
             }
             "sdy.manual_computation" => K::ManualComputation(Arc::new(ManualComputation {
-                in_shardings: self.parsed("in_shardings", |parser| parser.shardings())?,
-                out_shardings: self.parsed("out_shardings", |parser| parser.shardings())?,
+                in_shardings: self.required("in_shardings")?,
+                out_shardings: self.required("out_shardings")?,
                 manual_axes: self.parsed("manual_axes", |parser| parser.manual_axes())?,
             })),
+            "sdy.sharding_constraint" => K::Sharding(ShardingOp::Constraint(self.required("sharding")?)),
+            "sdy.reshard" => K::Sharding(ShardingOp::Reshard(self.required("sharding")?)),
+            "sdy.sharding_group" => K::Sharding(ShardingOp::Group(self.required("group_id")?)),
+            "sdy.propagation_barrier" => {
+                let bits: usize = self.required("allowed_direction")?;
+                K::Sharding(ShardingOp::Barrier { forward: bits & 1 != 0, backward: bits & 2 != 0 })
+            }
             "tandem.cluster" => K::Cluster { soft_placement: self.or_default("soft_placement")? },
             "tandem.replicate" => K::Replicate { replicas: self.required("replicas")? },
             "tandem.launch" => K::Launch { function: self.required("function")? },
@@ -338,6 +345,13 @@ impl Reader<'_> {
         }))
     }
 
+    fn groups_by_axes(&mut self) -> Option<Attribute> {
+        match self.properties.get("replica_groups").or(self.attributes.get("replica_groups"))? {
+            Attribute::Opaque(text) if text.starts_with(super::GROUPS_BY_AXES) => self.take("replica_groups"),
+            _ => None,
+        }
+    }
+
     fn collective(&mut self, name: &str) -> Result<Option<OpKind>> {
         let kind = match name {
             "all_gather" => CollectiveKind::AllGather { dimension: self.required("all_gather_dim")? },
@@ -356,6 +370,9 @@ impl Reader<'_> {
         let mut groups: Vec<Vec<i64>>;
         if kind == CollectiveKind::Permute {
             groups = self.required("source_target_pairs")?;
+        } else if let Some(by_axes) = self.groups_by_axes() {
+            self.attributes.set(super::UNRESOLVED_GROUPS, by_axes);
+            groups = Vec::new();
         } else {
             groups = self.required("replica_groups")?;
             // Groups of unequal sizes are padded with -1.

@@ -83,6 +83,13 @@ pub fn encode(kind: &OpKind) -> Properties {
         K::Send { key } | K::Recv { key } => vec![("key", Attribute::string(key))],
         K::HostCall(op) => vec![("has_effect", Bool(op.has_effect)), ("name", Attribute::string(&op.name))],
         K::Tick { picoseconds } => vec![("picoseconds", integer(*picoseconds as i64))],
+        K::Sharding(ShardingOp::Constraint(sharding) | ShardingOp::Reshard(sharding)) => {
+            vec![("sharding", Attribute::Sharding(sharding.clone()))]
+        }
+        K::Sharding(ShardingOp::Barrier { forward, backward }) => {
+            vec![("allowed_direction", small(usize::from(*forward) + 2 * usize::from(*backward)))]
+        }
+        K::Sharding(ShardingOp::Group(id)) => vec![("group_id", integer(*id))],
         // The printer has a form of its own for each of these, which it writes from the kind.
         K::Compare(..) | K::Slice(_) | K::DotGeneral(_) | K::Call { .. } => Vec::new(),
         K::Mesh(_) | K::ManualComputation(_) | K::Opaque(_) => Vec::new(),

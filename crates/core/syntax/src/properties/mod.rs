@@ -11,9 +11,15 @@ use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Result, Side, Te
 
 pub use decode::decode;
 pub use encode::encode;
+pub use reader::numbers;
 
 /// The attribute that spells [`Op::mark`](tandem_ir::Op::mark).
 pub const MARK: &str = "tandem.mark";
+
+/// How replica groups begin that are given as axes of a mesh.
+pub const GROUPS_BY_AXES: &str = "#stablehlo.replica_group_mesh_axes";
+/// Where a collective keeps those until the meshes have been read.
+pub const UNRESOLVED_GROUPS: &str = "tandem.unresolved_groups";
 
 pub fn take_mark(attributes: &mut Attributes) -> Result<Option<Side>> {
     match attributes.remove(MARK).as_ref().map(Attribute::as_str) {

@@ -128,6 +128,11 @@ properties! {
         },
         _ => None,
     };
+    std::sync::Arc<op::Sharding>, "`#sdy.sharding<...>`", |found| match found {
+        Attribute::Sharding(sharding) => Some(sharding.clone()),
+        _ => None,
+    };
+    Vec<op::Sharding>, "`#sdy.sharding_per_value<...>`", |found| found.as_shardings().map(<[_]>::to_vec);
     std::sync::Arc<tandem_ir::Literal>, "`dense<...>`", |found| match found {
         Attribute::Dense(literal) => Some(literal.clone()),
         _ => None,
@@ -155,7 +160,7 @@ fn each<T: Property>(attribute: &Attribute) -> Option<Vec<T>> {
 }
 
 /// The elements of a list, however it is written.
-fn numbers(attribute: &Attribute) -> Option<Vec<i64>> {
+pub fn numbers(attribute: &Attribute) -> Option<Vec<i64>> {
     let elements = |tensor: &Tensor| {
         let is_whole = tensor.element().is_integer() || tensor.element() == ElementType::Bool;
         is_whole.then(|| (0..tensor.len()).map(|index| tensor.integer(index) as i64).collect())

@@ -5,6 +5,7 @@ mod mutation;
 mod passes;
 mod reading;
 mod refusals;
+mod sharding;
 
 use tandem_ir::{Module, Result, Source};
 

@@ -70,21 +70,3 @@ fn an_unknown_attribute_is_refused_unless_it_is_a_note() {
     let notes = r#"{_mark, my.note = 1 : i64, xla_shape = "f32[]"}"#;
     assert!(tandem_syntax::print(&add(notes).unwrap()).contains(notes));
 }
-
-#[test]
-fn partial_sums_cannot_enter_or_leave_shards() {
-    let shards = |into: &str, out_of: &str| {
-        let op = format!(
-            r#"%0 = sdy.manual_computation(%x) in_shardings=[<@mesh, [{{}}]{into}>] out_shardings=[<@mesh, [{{}}]{out_of}>]
-               manual_axes={{"x", "one"}} (%own: tensor<2xf32>) {{ sdy.return %own : tensor<2xf32> }}
-               : (tensor<2xf32>) -> tensor<2xf32>"#
-        );
-        read(&format!(r#"sdy.mesh @mesh = <["x"=2, "auto"=2, "one"=1]> {}"#, function("%x: tensor<2xf32>", &op)))
-    };
-    let unreduced = r#", unreduced={"x"}"#;
-    for error in [shards(unreduced, ""), shards("", unreduced)].map(Result::unwrap_err) {
-        assert!(error.kind == ErrorKind::Unsupported && error.message.contains("`unreduced`"), "{error}");
-    }
-    shards(r#", replicated={"x"}, unreduced={"auto"}"#, r#", unreduced={"one"}"#).unwrap();
-    assert!(shards("", r#", rotated={"x"}"#).unwrap_err().message.contains("rotated"));
-}

@@ -48,6 +48,7 @@ pub fn is_request(kind: &OpKind) -> bool {
         K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) | K::Cluster { .. } => false,
         K::OptimizationBarrier | K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } => false,
         K::CreateToken | K::AfterAll | K::Mesh(_) | K::Tick { .. } | K::Native(_) | K::Opaque(_) => false,
+        K::Sharding(_) => false,
     }
 }
 

@@ -12,8 +12,6 @@ use super::form::{self, MAIN, Part};
 use super::signature;
 use crate::tokens::{self, Gaps};
 
-const SHARDING: &str = "sdy.sharding";
-
 /// The halves as `host.mlir` and `device.mlir` hold them, ready to print. The host must launch once.
 pub fn export(split: &Split) -> Result<Split> {
     let Split { mut host, mut device } = split.clone();
@@ -37,10 +35,17 @@ pub fn export(split: &Split) -> Result<Split> {
         for op in half.all_ops() {
             let op = &mut half[op];
             op.attributes.remove(Attributes::NOTE);
+            op.attributes.remove(Sharding::FOUND);
             // It has an entry for each result, and these are no longer the results that it was written for.
             if matches!(op.kind, OpKind::While | OpKind::If | OpKind::Case) {
-                op.attributes.remove(SHARDING);
+                op.attributes.remove(Sharding::STATED);
             }
+        }
+        for mut function in half.functions().to_vec() {
+            for port in function.argument_attributes.iter_mut().chain(&mut function.result_attributes) {
+                port.remove(Sharding::FOUND);
+            }
+            half.add_function(function);
         }
         tokens::thread(half, MAIN);
         half.attributes.set(form::VERSION_ATTRIBUTE, Attribute::integer(form::VERSION, ElementType::I32));
@@ -141,8 +146,8 @@ impl Transfers {
             return;
         }
         let sharding = Sharding::of_scalar(self.first_device.get_or_insert_with(|| first_device(device)));
-        let each = vec![&*sharding.text; device[op].results.len() + 1].join(", ");
-        device[op].attributes.set(SHARDING, Attribute::Opaque(format!("#sdy.sharding_per_value<[{each}]>").into()));
+        let each = vec![sharding; device[op].results.len() + 1];
+        device[op].attributes.set(Sharding::STATED, Attribute::Shardings(each.into()));
     }
 }
 

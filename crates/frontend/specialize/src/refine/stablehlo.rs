@@ -165,8 +165,10 @@ impl<'a> Walker<'a> {
             return tandem_eval::apply(&module, op, &known).map(|_| Vec::new());
         }
         let is_plain = |&value: &_| module.ty(value).element().is_some() && !is_open(module.ty(value));
-        let folds = !matches!(module[op].kind, OpKind::Constant(_) | OpKind::CustomCall(_) | OpKind::Opaque(_))
-            && !tandem_eval::is_request(&module[op].kind)
+        let folds = !matches!(
+            module[op].kind,
+            OpKind::Constant(_) | OpKind::CustomCall(_) | OpKind::Opaque(_) | OpKind::Sharding(_)
+        ) && !tandem_eval::is_request(&module[op].kind)
             && !states_precision(&module[op])
             && results.iter().chain(&module[op].operands).all(is_plain);
         drop(module);
@@ -263,8 +265,8 @@ impl<'a> Walker<'a> {
     ) -> Type {
         let mesh = self.old.mesh_of(manual);
         let mut dims = Shape::from_slice(ty.dims().unwrap_or_default());
-        for (size, axes) in dims.iter_mut().zip(&sharding.dimensions).filter(|(size, _)| **size != DYNAMIC) {
-            *size = scale(*size, mesh.map_or(1, |mesh| manual.shards(mesh, axes)));
+        for (size, dimension) in dims.iter_mut().zip(&sharding.dimensions).filter(|(size, _)| **size != DYNAMIC) {
+            *size = scale(*size, mesh.map_or(1, |mesh| manual.shards(mesh, dimension)));
         }
         with_dims(ty, dims)
     }

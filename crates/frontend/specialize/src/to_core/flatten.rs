@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{Exactness, Module, OpId, OpKind, RegionId, Type, TypeKind, ValueId, Values};
+use tandem_ir::op::Sharding;
+use tandem_ir::{Attribute, Exactness, Module, OpId, OpKind, RegionId, Type, TypeKind, ValueId, Values};
 
 /// Whether the op computes nothing.
 pub(super) fn dissolves(module: &Module, id: OpId) -> bool {
@@ -12,15 +13,21 @@ pub(super) fn dissolves(module: &Module, id: OpId) -> bool {
     let passes_operands_on = || op.results.is_empty() || op.results.len() == op.operands.len();
     match &op.kind {
         K::Tuple | K::GetTupleElement { .. } | K::CreateToken | K::AfterAll | K::AsyncStart | K::AsyncDone => true,
-        K::Opaque(opaque) => {
-            (op.kind.annotation().is_some() || opaque.traits.exactness == Exactness::Identity) && passes_operands_on()
-        }
+        K::Sharding(_) => true,
+        K::Opaque(opaque) => opaque.traits.exactness == Exactness::Identity && passes_operands_on(),
         K::CustomCall(call) if &*call.target == "shape_assertion" => {
             let condition = op.operands.first().and_then(|&condition| module.constant(condition));
             op.results.is_empty() && condition.is_some_and(|literal| literal.data.bytes() == [1])
         }
         kind => kind.annotation().is_some() && module.types(&op.operands) == module.types(&op.results),
     }
+}
+
+/// The sharding of a constraint. It becomes a conversion that changes nothing, since the chip may have to move data.
+fn stated_sharding(module: &Module, id: OpId) -> Option<Sharding> {
+    let OpKind::Sharding(op) = &module[id].kind else { return None };
+    let is_plain = module.ty(module[id].operands[0]).element().is_some();
+    op.sharding().filter(|_| is_plain).map(|sharding| Sharding::clone(sharding))
 }
 
 /// The tensor types in a type.
@@ -83,7 +90,11 @@ impl Flattener<'_> {
     }
 
     fn op(&mut self, id: OpId, kept: &mut Vec<OpId>) {
-        if dissolves(self.module, id) {
+        if let Some(sharding) = stated_sharding(self.module, id) {
+            let op = &mut self.module[id];
+            op.kind = OpKind::Convert;
+            op.attributes.set(Sharding::STATED, Attribute::Shardings([sharding].into()));
+        } else if dissolves(self.module, id) {
             return self.dissolve(id, kept);
         }
         let (operands, results) = (self.module[id].operands.clone(), self.module[id].results.clone());

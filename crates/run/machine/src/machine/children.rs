@@ -130,9 +130,11 @@ impl Machine {
         let captures = operands.split_off(plan.half(parent.side)[op].operands.len());
         let (unit, grid, own): (_, _, Box<dyn Fn(usize) -> Tensors>) = match plan.request(parent.side, op) {
             Some(Request::Shards(unit, spread)) => {
-                let cut =
-                    |at| spread.operands.iter().zip(&operands).map(|(tiling, whole)| tiling.cut(whole, at)).collect();
-                (*unit, Grid { replicas: 1, partitions: spread.devices }, Box::new(cut))
+                let cut = |device| {
+                    let place = spread.mesh.place_of(device);
+                    spread.operands.iter().zip(&operands).map(|(tiling, whole)| tiling.cut(whole, place)).collect()
+                };
+                (*unit, Grid { replicas: 1, partitions: spread.mesh.devices() }, Box::new(cut))
             }
             Some(&Request::Replicas(unit, replicas)) => {
                 let operands = &operands;
@@ -161,6 +163,11 @@ impl Machine {
                 strand.time = strand.time.max(time);
                 returned.push(results);
             }
+        }
+        if let Some(Request::Shards(_, spread)) = self.plan.request(parent.side, op) {
+            let devices = (0..returned.len()).map(|place| spread.mesh.device_at(place) as usize);
+            // A mesh of one device may give it any number.
+            returned = devices.map(|device| returned[device % returned.len()].clone()).collect();
         }
         for result in 0..types.len() {
             let parts: Vec<&Tensor> = returned.iter().map(|results| &results[result]).collect();

@@ -1,6 +1,8 @@
 //! A split made ready to run: its regions as routines, its keys numbered, and each request decoded.
 
+mod device_ops;
 mod nested;
+mod unreduced;
 
 use std::sync::Arc;
 
@@ -75,8 +77,10 @@ impl Plan {
 
     /// Takes halves of core ops, and makes routines for the sides in `local`.
     pub fn new(mut split: Split, engine: Engine, local: &[Side]) -> Result<Self> {
-        nested::flatten(&mut split.host)?;
-        nested::flatten(&mut split.device)?;
+        for half in [&mut split.host, &mut split.device] {
+            unreduced::spell_out(half);
+            nested::flatten(half)?;
+        }
         let entry = split.host.entry()?.body;
         let mut plan = Self {
             halves: [Arc::new(split.host), Arc::new(split.device)],
@@ -133,7 +137,7 @@ impl Plan {
             OpKind::PartitionId => Request::PartitionId,
             OpKind::ManualComputation(manual) => {
                 let spread = Spread::new(module, id, manual)?;
-                self.replicas = self.replicas.max(spread.devices);
+                self.replicas = self.replicas.max(spread.mesh.devices());
                 Request::Shards(self.add_unit(side, op.regions[0]), spread)
             }
             &OpKind::Replicate { replicas } => {

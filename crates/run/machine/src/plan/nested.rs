@@ -1,11 +1,10 @@
 //! Flattens a manual computation inside another: each device already has a strand, so it slices, computes and gathers.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
-use tandem_ir::op::{ChannelHandle, Collective, CollectiveKind};
-use tandem_ir::{Builder, ElementType, Module, OpId, OpKind, RegionId, Result, Tensor, Type, ValueId, ValueMap};
+use tandem_ir::op::{CollectiveKind, Mesh};
+use tandem_ir::{Builder, Module, OpId, OpKind, RegionId, Result, Type, ValueId, ValueMap};
 
+use super::device_ops::{collective, own_entry};
 use crate::shards::{Spread, Tiling};
 
 pub(super) fn flatten(module: &mut Module) -> Result<()> {
@@ -46,41 +45,30 @@ fn flatten_within(module: &mut Module, region: RegionId, visited: &mut FxHashSet
 fn expand(module: &mut Module, op: OpId, spread: &Spread, renamed: &mut ValueMap) -> Vec<OpId> {
     let (outside, inside) = (module[op].clone(), module[module[op].regions[0]].clone());
     let mut builder = Builder::new(module, outside.location);
-    let device = builder.value(OpKind::PartitionId, &[], Type::tensor(ElementType::U32, &[]));
+    let mesh = &spread.mesh;
     for ((&whole, &part), tiling) in outside.operands.iter().zip(&inside.arguments).zip(&spread.operands) {
         let (sizes, mut operands) = (builder.dims(part), vec![renamed.get(whole)]);
         for (dimension, size) in sizes.iter().enumerate() {
-            let starts: Vec<_> = (0..spread.devices).map(|at| (tiling.position(dimension, at) * size) as i64).collect();
-            let starts = builder.constant(Tensor::new(&[spread.devices], &starts));
-            let one = OpKind::DynamicSlice { sizes: [1].into() };
-            let start = builder.value(one, &[starts, device], Type::tensor(ElementType::I64, &[1]));
-            operands.push(builder.reshape(start, &[]));
+            let start = |device| (tiling.position(dimension, mesh.place_of(device)) * size) as i64;
+            operands.push(own_entry(&mut builder, &(0..mesh.devices()).map(start).collect::<Vec<_>>()));
         }
         let slice = OpKind::DynamicSlice { sizes: sizes[..].into() };
         renamed.insert(part, builder.value(slice, &operands, builder.ty(part)));
     }
     builder.ops.extend(inside.ops);
     for ((&whole, &part), tiling) in outside.results.iter().zip(&inside.results).zip(&spread.results) {
-        let gathered = gather(&mut builder, renamed.get(part), tiling, spread.devices);
+        let gathered = gather(&mut builder, renamed.get(part), tiling, mesh);
         renamed.insert(whole, gathered);
     }
     builder.ops
 }
 
-fn gather(builder: &mut Builder, mut value: ValueId, tiling: &Tiling, devices: usize) -> ValueId {
-    for (dimension, axes) in tiling.0.iter().enumerate() {
-        for axis in axes.iter().rev() {
-            let groups = (0..devices)
-                .filter(|&first| axis.position(first) == 0)
-                .map(|first| (0..axis.size).map(|step| (first + step * axis.stride) as i64).collect())
-                .collect();
-            let (kind, channel) = (CollectiveKind::AllGather { dimension }, Some(ChannelHandle { handle: 1, kind: 1 }));
-            let collective = Arc::new(Collective { kind, groups, channel, use_global_device_ids: true });
-            let mut dims = builder.dims(value);
-            dims[dimension] *= axis.size;
-            value =
-                builder.value(OpKind::Collective(collective), &[value], Type::tensor(builder.element(value), &dims));
-        }
+fn gather(builder: &mut Builder, mut value: ValueId, tiling: &Tiling, mesh: &Mesh) -> ValueId {
+    for (dimension, spans) in tiling.0.iter().enumerate().filter(|(_, spans)| !spans.is_empty()) {
+        let mut dims = builder.dims(value);
+        dims[dimension] *= tiling.count(dimension);
+        let kind = collective(CollectiveKind::AllGather { dimension }, mesh, spans);
+        value = builder.value(kind, &[value], Type::tensor(builder.element(value), &dims));
     }
     value
 }
