@@ -14,6 +14,7 @@ use crate::memory::MemoryKind;
 use crate::profile::Profiled;
 use crate::protos::{CompileOptions, DeviceAssignment, PartitionDevices, StoredExecutable};
 use crate::settings::Settings;
+use crate::shardings;
 use crate::slot::{self, Grid, Slot};
 
 pub(crate) struct Executable {
@@ -62,6 +63,7 @@ impl Executable {
         let code: Arc<[u8]> = code.into();
         let program = read(&code)?;
         let signature = tandem_pipeline::internals::jax_signature(&program)?;
+        signature.inspections.iter().try_for_each(|inspection| shardings::answer(inspection, devices.len()))?;
         let (name, settings) = (signature.name, client.settings.clone());
         let origin = format!("made by {name}").into();
         let slots = |ports: &[_]| -> Result<Vec<_>> {

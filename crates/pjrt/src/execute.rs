@@ -65,7 +65,7 @@ impl Executable {
             let copies = std::iter::repeat_n(whole, call.devices.len());
             for (at, (device, whole)) in call.devices.iter().zip(copies).enumerate() {
                 let address = donor.map_or_else(Address::fresh, |parameter| (call.argument)(at, parameter).address);
-                let contents = slot.placement.part(whole, at);
+                let contents = slot.placement.part(whole, slot.shard.element, at);
                 deliver(at, index, Buffer::new(&slot.shard, device.memory(slot.memory), address, contents));
             }
         }

@@ -54,13 +54,15 @@ pub(crate) struct OpSharding {
     /// The device of each tile, in row-major order.
     #[prost(int64, repeated, tag = "4")]
     pub devices: Vec<i64>,
-    /// Whether `tiles` has one more entry, which counts the copies of each tile.
-    #[prost(bool, tag = "6")]
-    pub has_copies: bool,
+    /// What the entries of `tiles` that follow the array's dimensions count.
+    #[prost(int32, repeated, tag = "8")]
+    pub last_tile_dims: Vec<i32>,
 }
 
 impl OpSharding {
+    pub(crate) const REPLICATED: i32 = 0;
     pub(crate) const TILED: i32 = 3;
+    pub(crate) const UNREDUCED: i32 = 6;
 }
 
 /// What JAX's persistent cache keeps. It is compiled again when it is loaded, so no version of tandem makes it stale.

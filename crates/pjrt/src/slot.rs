@@ -8,6 +8,7 @@ use tandem_jax::{Donation, Port};
 use crate::buffer::Description;
 use crate::memory::MemoryKind;
 use crate::placement::Placement;
+use crate::tiles::Tiles;
 
 pub(crate) struct Slot {
     /// Of each device's buffer.
@@ -33,27 +34,24 @@ impl Slot {
             |element, shape: &[usize]| Description::new(element, shape, port.layout.clone(), origin.clone(), chip);
         if port.ty.is_token() {
             let shard = describe(ElementType::Bool, &[0])?;
-            return Ok(Self { shard, placement: Placement::replicated(&[0], devices), memory, is_token: true });
+            return Ok(Self {
+                shard,
+                placement: Placement::new(&[0], Tiles::replicated(1, devices))?,
+                memory,
+                is_token: true,
+            });
         }
         let (Some(element), Some(whole)) = (port.ty.element(), port.ty.static_dims()) else {
             return Err(Error::unsupported(format!("a device's buffer cannot hold {}", port.ty))
                 .help("give the program's arguments and results static shapes and plain element types"));
         };
         let placement = match &port.tiling {
-            _ if grid.replicas > 1 => Placement::stacked(whole, grid.replicas)?,
-            Some(tiling) if devices > 1 => {
-                if tiling.devices() != devices {
-                    let message = format!(
-                        "{} is sharded over {} devices, but the program has {devices}",
-                        port.ty,
-                        tiling.devices()
-                    );
-                    return Err(Error::invalid(message));
-                }
-                Placement::new(whole, &tiling.tiles(), devices, |device| tiling.tile_of(device))?
+            _ if grid.replicas > 1 => {
+                Placement::new(&[&[grid.replicas], whole].concat(), Tiles::stacked(whole.len(), grid.replicas))
             }
-            _ => Placement::replicated(whole, devices),
-        };
+            Some(tiling) if devices > 1 => Placement::new(whole, Tiles::sharded(tiling, devices)?),
+            _ => Placement::new(whole, Tiles::replicated(whole.len(), devices)),
+        }?;
         let shard = describe(element, if grid.replicas > 1 { whole } else { placement.shard_shape() })?;
         Ok(Self { shard, placement, memory, is_token: false })
     }

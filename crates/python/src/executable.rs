@@ -41,12 +41,7 @@ fn stand_in(ty: &Type) -> tandem::Tensor {
 type Traffic = (u64, u64, u64);
 
 impl Executable {
-    pub(crate) fn new(
-        loaded: Profiled,
-        devices: tandem::Runtime,
-        servers: usize,
-        trace: Option<PathBuf>,
-    ) -> Self {
+    pub(crate) fn new(loaded: Profiled, devices: tandem::Runtime, servers: usize, trace: Option<PathBuf>) -> Self {
         Self { loaded: Arc::new(loaded), devices, servers, trace, has_run: AtomicBool::new(false) }
     }
 
@@ -125,7 +120,8 @@ impl Executable {
                 self.loaded.run(|executable| executable.run_on_device(arguments, &mut host), |run| &run.1)?
             } else {
                 let arguments = arguments.into_iter().map(|buffer| buffer.download()).collect::<tandem::Result<_>>()?;
-                let mut outcome = self.loaded.run(|executable| executable.run(arguments, &mut host), |outcome| outcome)?;
+                let mut outcome =
+                    self.loaded.run(|executable| executable.run(arguments, &mut host), |outcome| outcome)?;
                 (outcome.results.drain(..).map(Buffer::from).collect(), outcome)
             };
             host.take_recording().zip(recording).map_or(Ok(()), |(calls, path)| calls.save(path))?;

@@ -22,7 +22,7 @@ mod _native {
         executable::{Executable, save_call},
         host::{Call, current_call},
         interpreter::stop_other_threads,
-        plugin::{Profile, let_signals_stop_the_plugin, save_files},
+        plugin::{Profile, save_files, watch_the_plugin},
         program::{Program, Split},
         runtime::Runtime,
         server::Server,

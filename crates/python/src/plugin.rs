@@ -1,4 +1,4 @@
-//! What Python adds to the PJRT plugin, which is in this same library: Ctrl-C, and profiles.
+//! What Python adds to the PJRT plugin, which is in this same library: Ctrl-C, inspected shardings, and profiles.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,8 +11,15 @@ use tandem::HostError;
 use crate::interpreter::{attached, released};
 
 #[pyfunction]
-pub(crate) fn let_signals_stop_the_plugin() {
+pub(crate) fn watch_the_plugin() {
     tandem_pjrt::watch_for_interrupts(check_signals);
+    tandem_pjrt::watch_for_inspections(inspected);
+}
+
+fn inspected(key: &str, sharding: &[u8]) -> Result<(), HostError> {
+    let call =
+        |py: Python| py.import("tandem._jax.sharding_rules")?.call_method1("inspected", (key, sharding)).map(drop);
+    attached(call).map_err(|error| error.to_string().into())
 }
 
 fn check_signals() -> Result<(), HostError> {
@@ -48,7 +55,9 @@ impl Profile {
         let open = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         released(py, || {
             let programs = open.map(tandem_pjrt::Profile::close).transpose()?.unwrap_or_default();
-            let row = |it: tandem_pjrt::ProgramProfile| (it.name, it.calls, it.seconds, it.report.to_string(), it.report.html());
+            let row = |it: tandem_pjrt::ProgramProfile| {
+                (it.name, it.calls, it.seconds, it.report.to_string(), it.report.html())
+            };
             Ok(programs.into_iter().map(row).collect())
         })
     }

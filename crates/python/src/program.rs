@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use tandem::{Key, ReadOptions, Type};
 use tandem_pipeline::internals::{files_of, program_from_files};
+use tandem_pjrt::Shardings;
 
 use crate::interpreter::{interruptible, released};
 
 /// The entry, the feeds and the fetches.
 type Part = (Option<String>, Vec<String>, Vec<String>);
+
+/// The fields of [`Shardings`].
+type ShardingLists = (Vec<Vec<u8>>, Vec<(Vec<u8>, Option<String>)>, Vec<(String, Vec<u8>)>);
 
 fn read_options(part: Part) -> ReadOptions {
     let mut options = ReadOptions::default();
@@ -45,6 +49,11 @@ impl Program {
     fn part(&self) -> Part {
         let ReadOptions { entry, feeds, fetches, .. } = files_of(&self.0).1.clone();
         (entry, feeds, fetches)
+    }
+
+    fn shardings(&self, py: Python, devices: usize) -> PyResult<ShardingLists> {
+        let Shardings { parameters, results, inspections } = released(py, || Shardings::of(&self.0, devices))?;
+        Ok((parameters, results, inspections))
     }
 }
 

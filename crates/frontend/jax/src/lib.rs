@@ -13,7 +13,7 @@ mod split;
 mod tokens;
 
 pub use import::{channel_of, import, platform_index};
-pub use signature::{Donation, Port, Signature, Tiling, signature};
+pub use signature::{Donation, Found, Inspection, Port, Signature, Tiling, signature};
 pub use split::{export, import_split};
 use tandem_ir::{Module, OpId, OpKind};
 

@@ -1,6 +1,8 @@
 //! What JAX expects of a compiled program's arguments and results: their shardings, memories, layouts and donation.
 
-use tandem_ir::op::{Mesh, Sharding, Span};
+use std::sync::Arc;
+
+use tandem_ir::op::{CustomCall, Mesh, Sharding, Span};
 use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Result, Shape, Type, ValueId};
 
 use crate::tokens::{Gap, Gaps};
@@ -10,6 +12,20 @@ pub struct Signature {
     pub name: String,
     pub parameters: Vec<Port>,
     pub results: Vec<Port>,
+    pub inspections: Vec<Inspection>,
+}
+
+/// What propagation found. `None` says that every device has the whole.
+pub struct Found<'a> {
+    pub parameters: &'a [Option<Sharding>],
+    pub results: &'a [Option<Sharding>],
+    pub inspections: &'a [(Arc<CustomCall>, Option<Sharding>)],
+}
+
+/// A call that asks for the sharding of a value, with the answer.
+pub struct Inspection {
+    pub key: String,
+    pub tiling: Option<Tiling>,
 }
 
 /// One parameter or result.
@@ -37,19 +53,28 @@ pub struct Tiling {
     mesh: Mesh,
     /// For each dimension, what divides it, major first.
     dimensions: Vec<Vec<Span>>,
+    unreduced: Vec<Span>,
 }
 
 impl Tiling {
-    fn new(module: &Module, sharding: &Sharding, ty: &Type) -> Result<Option<Self>> {
-        let mesh = sharding.check(module, ty).map_err(Diagnostic::invalid)?;
+    fn new(module: &Module, sharding: Option<&Sharding>) -> Result<Option<Self>> {
+        let Some((sharding, mesh)) = sharding.and_then(|it| Some((it, module.mesh(&it.mesh)?))) else {
+            return Ok(None);
+        };
         let spans = |axes| mesh.spans(axes).map_err(Diagnostic::invalid);
-        if Span::shards(&spans(&sharding.unreduced)?) > 1 {
-            return Err(Diagnostic::unsupported(format!("an argument or a result, {ty}, is unreduced"))
-                .help("take the sum inside the program, by leaving `unreduced` out of its PartitionSpec"));
-        }
         let dimensions = sharding.dimensions.iter().map(|it| spans(&it.axes)).collect::<Result<Vec<_>>>()?;
-        let is_cut = dimensions.iter().any(|spans| Span::shards(spans) > 1);
-        Ok(is_cut.then(|| Self { mesh: mesh.clone(), dimensions }))
+        let unreduced = spans(&sharding.unreduced)?;
+        let is_shared_out = dimensions.iter().chain([&unreduced]).any(|spans| Span::shards(spans) > 1);
+        Ok(is_shared_out.then(|| Self { mesh: mesh.clone(), dimensions, unreduced }))
+    }
+
+    /// How many terms add up to the array. It is 1 unless the array is unreduced.
+    pub fn terms(&self) -> usize {
+        Span::shards(&self.unreduced)
+    }
+
+    pub fn term_of(&self, device: usize) -> usize {
+        Span::shard(&self.unreduced, self.mesh.place_of(device))
     }
 
     pub fn devices(&self) -> usize {
@@ -68,18 +93,23 @@ impl Tiling {
     }
 }
 
-/// Reads a module that has been through [`import`](crate::import), given the shardings of its parameters and results.
-pub fn signature(module: &Module, parameters: &[Option<Sharding>], results: &[Option<Sharding>]) -> Result<Signature> {
+/// Reads a module that has been through [`import`](crate::import).
+pub fn signature(module: &Module, found: &Found) -> Result<Signature> {
     let entry = module.entry()?;
     let body = &module[entry.body];
     let gaps = Gaps::take(&mut entry.attributes.clone()).unwrap_or_default();
     let at_entry = |error: Diagnostic| error.at(module.source.place(entry.location));
-    let parameters = ports(module, &body.arguments, &entry.argument_attributes, parameters).map_err(at_entry)?;
-    let results = ports(module, &body.results, &entry.result_attributes, results).map_err(at_entry)?;
+    let parameters = ports(module, &body.arguments, &entry.argument_attributes, found.parameters).map_err(at_entry)?;
+    let results = ports(module, &body.results, &entry.result_attributes, found.results).map_err(at_entry)?;
+    let inspection = |(call, sharding): &(Arc<CustomCall>, Option<Sharding>)| {
+        let key = call.backend_config.as_ref().and_then(Attribute::as_str).unwrap_or_default();
+        Ok(Inspection { key: key.into(), tiling: Tiling::new(module, sharding.as_ref())? })
+    };
     Ok(Signature {
         name: module.name.as_deref().unwrap_or(&entry.name).into(),
         parameters: with_tokens(parameters, &gaps.inputs),
         results: with_tokens(results, &gaps.outputs),
+        inspections: found.inspections.iter().map(inspection).collect::<Result<_>>()?,
     })
 }
 
@@ -111,7 +141,7 @@ fn port(module: &Module, ty: &Type, attributes: &Attributes, sharding: Option<&S
     };
     Ok(Port {
         ty: ty.clone(),
-        tiling: sharding.map_or(Ok(None), |sharding| Tiling::new(module, sharding, ty))?,
+        tiling: Tiling::new(module, sharding)?,
         memory_kind: text("mhlo.memory_kind").map(String::from),
         layout: text("mhlo.layout_mode").filter(|mode| !matches!(*mode, "auto" | "default")).map(String::from),
         donation,

@@ -57,7 +57,7 @@ impl Slots {
             ranks: slots.iter().map(|slot| dims(slot).len()).collect(),
             dims: slots.iter().flat_map(dims).copied().collect(),
             memory_kinds: slots.iter().map(|slot| slot.memory.name()).collect(),
-            shardings: slots.iter().map(|slot| slot.placement.op_sharding().encode_to_vec()).collect(),
+            shardings: slots.iter().map(|slot| slot.placement.tiles.op_sharding().encode_to_vec()).collect(),
             layouts: slots.iter().map(|slot| Box::new(Layout(layout(slot)))).collect(),
         }
     }

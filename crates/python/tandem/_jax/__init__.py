@@ -5,6 +5,8 @@
 | `jit` | The function that `tandem.jit` gives, and its cache |
 | `stages` | What its `trace`, `lower` and `compile` give |
 | `call` | One program, and how a call reaches it |
-| `arrays`, `callbacks` | JAX's values as tensors and back; its callbacks as host functions |
-| `private`, `lowering`, `tpu_rules` | What needs JAX's private parts: at each call, to lower, and to lower for a TPU |
+| `arrays`, `unreduced`, `callbacks` | JAX's values as tensors and back; its callbacks as host functions |
+| `plugin` | Gives JAX the PJRT plugin |
+| `private`, `lowering`, `placements` | The private parts of JAX that `tandem.jit` needs: at each call, to lower, and for results |
+| `tpu_rules`, `sharding_rules`, `outlining` | The lowering rules that `tandem.jit` and the plugin share |
 """

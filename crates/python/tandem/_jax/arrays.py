@@ -12,8 +12,9 @@ import numpy as np
 from jax.sharding import SingleDeviceSharding
 
 from tandem._arrays import DeviceArray, dtype_of, numpy_reader, tensor_writer, to_tensor
-from tandem._jax import private
+from tandem._jax import private, unreduced
 from tandem._jax.lowering import Result
+from tandem._jax.placements import Placement
 from tandem._native import Tensor
 
 Writer = Callable[[Any], Tensor]
@@ -59,13 +60,15 @@ def writer(like: Any, aval: Any, *, copy: bool) -> Writer:
         return lambda key: to_tensor(private.key_data(key))
     if dtype == jax.dtypes.float0:
         return lambda _: to_tensor(np.zeros(aval.shape, bool))
+    if unreduced.is_unreduced(getattr(like, "sharding", None)):
+        return lambda array: to_tensor(unreduced.summed(array))
     write, convert = tensor_writer(dtype, dtype), np.array if copy else np.asarray
     return lambda value: write(convert(value, dtype))
 
 
-def reader(like: Tensor, result: Result, device: Any) -> Reader:
+def reader(like: Tensor, result: Result, placement: Placement, device: Any) -> Reader:
     """Converts tensors of the same type as `like` to the result's arrays."""
-    aval, placement = result.aval, result.placement
+    aval = result.aval
     if aval.dtype == jax.dtypes.float0:
         return lambda _: np.zeros(aval.shape, aval.dtype)
     is_key = _is_key(aval.dtype)
@@ -90,6 +93,8 @@ def reader(like: Tensor, result: Result, device: Any) -> Reader:
 
     if placement is None or committed:
         return key if is_key else tracked if is_large(aval) and not like.is_remote else plain
+    if unreduced.is_unreduced(placement):
+        return lambda tensor: unreduced.dealt(read(tensor), placement)
     whole = key if is_key else plain
     return lambda tensor: jax.device_put(whole(tensor), placement)
 

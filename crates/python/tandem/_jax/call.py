@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from tandem._jax import arrays, private
+from tandem._jax import arrays, placements, private
 from tandem._jax.callbacks import host_function
 from tandem._jax.lowering import Lowering
 from tandem._native import Tensor
@@ -25,6 +25,8 @@ class Specialised:
         text = lowering.lowered.as_text(debug_info=True)
         functions = {f"cb{index}": host_function(callback) for index, callback in enumerate(lowering.callbacks)}
         self.compiled = Compiled(f"{traced.fun_name}.mlir", text, functions, owner)
+        with private.blaming_the_version():
+            self.placements = placements.of_results(lowering, self.compiled.program)
 
         # A constant becomes a tensor now, and so keeps this value. A `Ref` is read at each call.
         self.closed_over = list(lowering.closed_over)
@@ -49,8 +51,8 @@ class Specialised:
         if borrowed:
             tensors = [_unshared(tensor, borrowed) for tensor in tensors]
         if not self._readers:
-            pairs = zip(tensors, self.lowering.results, strict=True)
-            self._readers = [arrays.reader(tensor, result, self.lowering.device) for tensor, result in pairs]
+            each = zip(tensors, self.lowering.results, self.placements, strict=True)
+            self._readers = [arrays.reader(*result, self.lowering.device) for result in each]
         results = [*map(operator.call, self._readers, tensors)]
         # The new values of `Ref`s come last.
         for at in reversed(self._refs):

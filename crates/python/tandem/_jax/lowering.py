@@ -13,13 +13,11 @@ from typing import Any
 import jax
 from jax._src import core, pjit, stages, xla_bridge
 from jax._src.interpreters import mlir, partial_eval
-from jax._src.layout import Layout
 from jax._src.lib.mlir import ir
 from jax._src.sharding_impls import UNSPECIFIED
-from jax.experimental.layout import Format
-from jax.sharding import NamedSharding, Sharding, SingleDeviceSharding
+from jax.sharding import Sharding, SingleDeviceSharding
 
-from tandem._jax import tpu_rules
+from tandem._jax import sharding_rules, tpu_rules
 
 Function = Callable[..., Any]
 # The primitives of JAX's own that call Python.
@@ -48,10 +46,9 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Result:
-    """One with no `placement` is uncommitted. One with a `ref` is the new value of that source, and is not returned."""
+    """One with a `ref` is the new value of that source, and is not returned."""
 
     aval: Any
-    placement: Sharding | Format | None
     ref: int | None
 
 
@@ -92,12 +89,10 @@ def lower(traced: jax.stages.Traced, platform: str) -> Lowering:
         for at, source in enumerate(kept)
     ]
 
-    committed_to = whole if details["committed"] and len(devices) == 1 else None
     results = []
     for at, aval in enumerate(details["global_out_avals"]):
-        placement = _placement(aval, details["out_shardings"][at], details["out_layouts"][at], committed_to)
         ref = details["mut"].out_mut[at] if details["mut"] else None
-        results.append(Result(aval, placement, None if ref is None else kept[ref]))
+        results.append(Result(aval, None if ref is None else kept[ref]))
     callbacks = [_unwrapped(callback) for callback in details["host_callbacks"]]
     return Lowering(lowered, closed_over, parameters, results, callbacks, devices[0])
 
@@ -123,17 +118,6 @@ def _reused_arguments(module: ir.Module) -> list[bool]:
     if "arg_attrs" not in main.attributes:
         return [False] * len(main.arguments)
     return ["tf.aliasing_output" in marks or "jax.buffer_donor" in marks for marks in map(ir.DictAttr, main.arg_attrs)]
-
-
-def _placement(aval: Any, sharding: Any, layout: Any, otherwise: Sharding | None) -> Sharding | Format | None:
-    if not isinstance(sharding, Sharding):
-        is_on_host = aval.memory_space == jax.memory.Space.Host
-        return otherwise.with_memory_kind("pinned_host") if otherwise and is_on_host else otherwise
-    if isinstance(sharding, NamedSharding):
-        # What is left to the compiler is not sharded.
-        axes = [None if axis is jax.P.UNCONSTRAINED else axis for axis in sharding.spec]
-        sharding = sharding.update(spec=sharding.spec.update(partitions=axes))
-    return Format(layout, sharding) if isinstance(layout, Layout) else sharding
 
 
 def _overrides(platform: str) -> Any:
@@ -162,7 +146,7 @@ def _lower(ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequ
     """
     primitive, platforms = ctx.primitive, mlir._platforms_for_eqn(ctx)
     assert primitive is not None
-    if primitive.name in tpu_rules.KERNELS or platforms == ("tpu",):
+    if primitive.name in {*tpu_rules.KERNELS, *sharding_rules.WRAPPERS} or platforms == ("tpu",):
         rule = tpu_rules.supplied(primitive) or tpu_rules.registered(primitive, "tpu")
     else:
         rule = tpu_rules.registered(primitive, "cpu")

@@ -13,6 +13,6 @@ def register() -> None:
     # Under the name `tpu`, the plugin replaces JAX's own way to load that library.
     xla_bridge.register_plugin("tpu", library_path=_native.__file__)
     tpu_rules.install()
-    _native.let_signals_stop_the_plugin()
+    _native.watch_the_plugin()
     # Callbacks make their arrays on the CPU.
     xla_bridge._alias_to_platforms["tandem"] = ["tpu", "cpu"]

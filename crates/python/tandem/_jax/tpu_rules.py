@@ -3,6 +3,7 @@
 - Where JAX has a rule for the CPU and none for a TPU, the CPU's is used. It calls LAPACK or Python, which the
   partitioner moves to the host with that reason. There is no host mark, since `strict` lets marked work pass.
 - A Pallas kernel goes through Pallas's interpreter, inside a composite that keeps its name and its cost estimate.
+- What XLA's partitioner would call back is left to `sharding_rules`.
 
 Primitives are known by name, so that neither Pallas nor `jax.experimental.sparse` has to be imported first.
 """
@@ -11,7 +12,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from jax._src import config
@@ -19,9 +20,10 @@ from jax._src.core import Primitive
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
 from jax._src.lib.mlir import ir
-from jax._src.lib.mlir.dialects import func, hlo
+from jax._src.lib.mlir.dialects import hlo
 
-Rule = Callable[..., Sequence[Any]]
+from tandem._jax import sharding_rules
+from tandem._jax.outlining import Rule, outlined
 
 KERNELS = {"pallas_call", "mpmd_map"}
 # The primitives that call LAPACK on a CPU, and so also in a host region of a TPU's program.
@@ -66,6 +68,8 @@ def supplied(primitive: Primitive) -> Rule | None:
         return on_cpu
     if primitive.name in KERNELS:
         return functools.partial(_kernel, on_tpu)
+    if primitive.name in sharding_rules.WRAPPERS:
+        return functools.partial(sharding_rules.WRAPPERS[primitive.name], on_tpu)
     if primitive.name in _PARTLY_LOWERED:
         return functools.partial(_either, on_tpu, on_cpu)
     return None
@@ -117,7 +121,7 @@ def _kernel(own: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: 
         return interpret(ctx, *operands)
     estimate = dataclasses.asdict(params["cost_estimate"]) if params["cost_estimate"] else {}
     attributes = {"name": ir.StringAttr.get(name), **{key: mlir.i64_attr(count) for key, count in estimate.items()}}
-    function = _outlined(ctx, mlir.sanitize_name(name), interpret, [operand.type for operand in operands])
+    function = outlined(ctx, name, interpret, operands)
     composite = hlo.CompositeOp(
         function.type.results,
         operands,
@@ -126,15 +130,3 @@ def _kernel(own: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: 
         composite_attributes=ir.DictAttr.get(attributes),
     )
     return list(composite.results)
-
-
-def _outlined(ctx: mlir.LoweringRuleContext, name: str, rule: Rule, types: list[ir.Type]) -> func.FuncOp:
-    """A new function of the module, whose body is what `rule` emits."""
-    function = func.FuncOp(name, (types, []), visibility="private", ip=ctx.module_context.ip)
-    ctx.module_context.symbol_table.insert(function)
-    body = function.add_entry_block()
-    with ir.InsertionPoint(body):
-        results = list(rule(ctx.replace(const_lowering={}), *body.arguments))
-        func.ReturnOp(results)
-    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(types, [it.type for it in results]))
-    return function

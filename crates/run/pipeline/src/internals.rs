@@ -41,6 +41,6 @@ pub fn measurements_of(outcome: &Outcome) -> (&Plan, &Stats) {
 pub fn jax_signature(program: &Program) -> Result<tandem_jax::Signature> {
     let module = &program.halves.host;
     // JAX states every sharding that it does not leave to the compiler.
-    let boundary = tandem_sharding::boundary(module, &|_| true)?;
-    tandem_jax::signature(module, &boundary.parameters, &boundary.results)
+    let tandem_sharding::Boundary { parameters, results, inspections } = &tandem_sharding::boundary(module, &|_| true)?;
+    tandem_jax::signature(module, &tandem_jax::Found { parameters, results, inspections })
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tandem_ir::op::{AxisRef, ManualComputation, Mesh, Sharding};
-use tandem_ir::{Definition, Exactness, Module, Op, OpId, OpKind, Side, Symbol, ValueId, limits};
+use tandem_ir::{Definition, Exactness, Module, Op, OpId, OpKind, Side, ValueId, limits};
 
 use crate::{Checked, findings::Finding, pairing::Twins, survey::Survey};
 

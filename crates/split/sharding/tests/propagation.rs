@@ -86,7 +86,9 @@ fn the_lower_priority_number_wins_a_conflict() {
 #[test]
 fn barriers_and_reshards_stop_propagation() {
     let through = |op: &str, argument: &str, result: &str| {
-        format!("(%a: tensor<8xf32> {argument}) -> (tensor<8xf32> {result}) {{ %0 = {op} : tensor<8xf32> return %0 : tensor<8xf32> }}")
+        format!(
+            "(%a: tensor<8xf32> {argument}) -> (tensor<8xf32> {result}) {{ %0 = {op} : tensor<8xf32> return %0 : tensor<8xf32> }}"
+        )
     };
     let (forward, x) = ("sdy.propagation_barrier %a allowed_direction=FORWARD", r#"P[{"x"}]"#);
     check(&through(forward, x, ""), "x -> x");

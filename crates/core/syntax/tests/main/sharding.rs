@@ -58,7 +58,8 @@ fn replica_groups_may_be_axes_of_a_mesh() {
         let OpKind::Collective(collective) = &module[module.all_ops()[0]].kind else { panic!("the only op") };
         tandem_ir::Result::Ok(collective.groups.clone())
     };
-    let (half_of_x, y) = (r#"#stablehlo.axis_ref<name = "x", sub_axis_info = (1)2>"#, r#"#stablehlo.axis_ref<name = "y">"#);
+    let (half_of_x, y) =
+        (r#"#stablehlo.axis_ref<name = "x", sub_axis_info = (1)2>"#, r#"#stablehlo.axis_ref<name = "y">"#);
     assert_eq!(groups("@late", &format!("{y}, {half_of_x}")).unwrap(), [[0, 4, 1, 5], [2, 6, 3, 7]]);
     let reversed = r#"#stablehlo.mesh<axes=[<name = "y", size = 2>], device_ids=dense<[1, 0]> : tensor<2xi64>>"#;
     assert_eq!(groups(reversed, y).unwrap(), [[1, 0]]);

@@ -107,6 +107,7 @@ impl Lowering {
             K::BroadcastInDim { .. } | K::Reshape | K::Transpose { .. } | K::Reverse { .. } | K::Slice(_) => {}
             K::DynamicSlice { .. } | K::Gather(_) | K::GetDimensionSize { .. } | K::DynamicBroadcastInDim { .. } => {}
             K::DynamicReshape | K::DynamicPad | K::RealDynamicSlice | K::DynamicGather(_) | K::RngBitGenerator(_) => {}
+            K::Sharding(_) => {}
             K::Map { .. } | K::Sort { .. } | K::While | K::If | K::Case | K::Call { .. } | K::Composite(_) => {}
             K::OptimizationBarrier | K::AsyncStart | K::AsyncDone | K::Tuple | K::GetTupleElement { .. } => {}
             K::Collective(_) | K::ManualComputation(_) | K::Cluster { .. } | K::Replicate { .. } => {}
