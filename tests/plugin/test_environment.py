@@ -63,7 +63,7 @@ def test_memory_fills_across_calls_and_is_freed(script):
         for more in lambda: make(3), lambda: jax.device_put(np.zeros((1024, 1024), "f")):
             try:
                 more()
-            except jax.errors.JaxRuntimeError as error:
+            except (jax.errors.JaxRuntimeError, ValueError) as error:  # The latter once a function has been called.
                 print(error)
         held[0] = jax.jit(lambda x: x + 1, donate_argnums=0)(held[0])
         held.append(jax.device_put(held[0], jax.devices()[1]))

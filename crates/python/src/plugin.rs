@@ -25,11 +25,13 @@ fn inspected(key: &str, sharding: &[u8]) -> Result<(), HostError> {
 fn check_signals() -> Result<(), HostError> {
     let message = attached(|py| {
         let Err(error) = py.check_signals() else { return Ok(None) };
+        // Before the next interrupt, since making a string looks for signals too.
+        let message = error.to_string();
         // The run can only fail as any other does, so the interrupt is raised again once JAX is back in Python.
         if error.is_instance_of::<PyKeyboardInterrupt>(py) {
             py.import("_thread")?.call_method0("interrupt_main")?;
         }
-        Ok(Some(error.to_string()))
+        Ok(Some(message))
     });
     match message {
         Ok(None) => Ok(()),
