@@ -1,13 +1,18 @@
-"""What a call of a tiny function costs under `tandem.jit`, beside `jax.jit` on the CPU in the same run."""
+"""What a call of a tiny function costs through tandem, beside `jax.jit` on the CPU in the same process.
+
+JAX_PLATFORMS=tandem python bench/call.py    # the plugin
+JAX_PLATFORMS=cpu python bench/call.py       # tandem.jit
+"""
 
 from __future__ import annotations
 
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 import tandem
@@ -32,14 +37,26 @@ def microseconds(function: Function, leaves: list[Array], calls: int) -> float:
     return (time.process_time() - start) / calls * 1e6
 
 
+def leaves_on(device: Any, count: int) -> list[Array]:
+    return [jax.device_put(np.full(4, at, "float32"), device) for at in range(count)]
+
+
 def compare(name: str, function: Function, count: int, calls: int) -> None:
-    leaves, functions = [jnp.ones(4) + at for at in range(count)], (function, jax.jit(increment))
-    rounds = [[microseconds(function, leaves, calls) for function in functions] for _ in range(1 + ROUNDS)][1:]
+    on_tandem = function, leaves_on(jax.devices()[0], count)
+    on_cpu = jax.jit(increment), leaves_on(jax.devices("cpu")[0], count)
+    rounds = [[microseconds(*each, calls) for each in (on_tandem, on_cpu)] for _ in range(1 + ROUNDS)][1:]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{count:4} leaves, {name:24} {ours:6.1f} µs, jax.jit {theirs:6.1f} µs: {ours / theirs:.2f} times the cost")
+    print(f"{count:4} leaves, {name:24} {ours:6.1f} µs, the CPU {theirs:6.1f} µs: {ours / theirs:.2f} times the cost")
+
+
+def main() -> None:
+    for count, calls in SIZES:
+        if jax.default_backend() == "tpu":
+            compare("the plugin", jax.jit(increment), count, calls)
+            continue
+        for backend in "cpu", "tpu":
+            compare(f"tandem.jit, backend {backend}", tandem.jit(increment, backend=backend), count, calls)
 
 
 if __name__ == "__main__":
-    for count, calls in SIZES:
-        for backend in "cpu", "tpu":
-            compare(f"tandem.jit, backend {backend}", tandem.jit(increment, backend=backend), count, calls)
+    main()

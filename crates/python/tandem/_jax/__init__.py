@@ -10,3 +10,10 @@
 | `private`, `lowering`, `placements` | The private parts of JAX that `tandem.jit` needs: at each call, to lower, and for results |
 | `tpu_rules`, `sharding_rules`, `outlining` | The lowering rules that `tandem.jit` and the plugin share |
 """
+
+from pathlib import Path
+
+from jax._src import source_info_util
+
+# So that a report shows the user's line, and not that of a wrapper such as `on_host`.
+source_info_util.register_exclusion(f"{Path(__file__).parents[1]}/")
