@@ -19,6 +19,7 @@ def test_products_round_as_on_the_chip():
     x = jnp.eye(8) * (1 + 2**-12)
     assert (x @ x)[0, 0] == 1
     assert jnp.matmul(x, x, precision="highest")[0, 0] > 1
+    assert (x @ x[0])[0] > 1 and (x @ x[:, :1])[0, 0] > 1
 
 
 def test_a_donated_buffer_becomes_the_result():

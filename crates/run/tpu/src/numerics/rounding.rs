@@ -107,13 +107,16 @@ impl Rewriter<'_> {
         (operands != [lhs, rhs]).then(|| self.copy(self.scopes.len() - 1, id, &operands))
     }
 
+    /// A single row or column counts too, since XLA drops dimensions of size 1 from a product.
     fn has_vector_operand(&self, id: OpId) -> bool {
         let OpKind::DotGeneral(dot) = &self.module[id].kind else { return false };
-        let bound = dot.lhs_batching_dimensions.len() + dot.lhs_contracting_dimensions.len();
-        self.module[id]
-            .operands
-            .iter()
-            .any(|&operand| self.module.ty(operand).dims().is_some_and(|it| it.len() == bound))
+        let is_vector = |operand: usize, batching: &[usize], contracting: &[usize]| {
+            let is_bound = |axis| batching.contains(&axis) || contracting.contains(&axis);
+            let dims = self.module.ty(self.module[id].operands[operand]).dims();
+            dims.is_some_and(|dims| dims.iter().enumerate().all(|(axis, &size)| size == 1 || is_bound(axis)))
+        };
+        is_vector(0, &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions)
+            || is_vector(1, &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions)
     }
 
     fn piece(&mut self, mut value: ValueId, piece: Piece) -> ValueId {
