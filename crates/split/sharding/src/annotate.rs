@@ -67,9 +67,13 @@ fn note(ports: &mut Vec<Attributes>, shardings: Vec<Option<Sharding>>) {
 /// Gives what the device is launched with, receives and returns the sharding that the same value has on the host.
 pub fn inform_device(Split { host, device }: &mut Split) -> Result<()> {
     let Some(mesh) = Meshes::of(host).largest() else { return Ok(()) };
-    let graph = propagate(host, host.entry()?)?;
-    let sharding = |&value: &ValueId| {
-        let tiling = graph.tiling_of(value).filter(|tiling| !graph.meshes.get(tiling.mesh).is_one_device())?;
+    let entry = host.entry()?;
+    let graph = propagate(host, entry)?;
+    // That a result is replicated does not propagate to the value that is returned.
+    let returned: FxHashMap<_, _> = host[entry.body].results.iter().zip(&graph.results).collect();
+    let sharding = |value: &ValueId| {
+        let tiling = graph.tiling_of(*value).or_else(|| graph.tiling(**returned.get(value)?));
+        let tiling = tiling.filter(|tiling| !graph.meshes.get(tiling.mesh).is_one_device())?;
         Some(graph.meshes.sharding(&tiling.clone().closed()))
     };
     let sharding_or_open = |value: &ValueId| {
