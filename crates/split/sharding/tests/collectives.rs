@@ -111,3 +111,19 @@ fn a_written_collective_is_named_by_its_axes() {
         "#]],
     );
 }
+
+/// XLA's partitioner too sends one row for `jnp.roll(a, 1)`.
+#[test]
+fn a_shift_trades_only_the_rows_that_cross() {
+    check(
+        r#"(%a: tensor<32x8xf32> P[{"x"}, {}]) -> (tensor<32x8xf32> P[{"x"}, {}]) {
+        %0 = stablehlo.slice %a [0:31, 0:8] : (tensor<32x8xf32>) -> tensor<31x8xf32>
+        %zero = stablehlo.constant dense<0.0> : tensor<f32>
+        %1 = stablehlo.pad %0, %zero, low = [1, 0], high = [0, 0], interior = [0, 0]
+          : (tensor<31x8xf32>, tensor<f32>) -> tensor<32x8xf32>
+        return %1 : tensor<32x8xf32> }"#,
+        expect![[r#"
+            stablehlo.pad Operand(0): permute over x=4, tensor<1x8xf32> to tensor<1x8xf32>
+        "#]],
+    );
+}

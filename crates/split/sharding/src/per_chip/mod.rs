@@ -4,6 +4,7 @@
 //! its results from it, by collectives (`reshard`).
 
 mod choose;
+mod halo;
 mod plan;
 mod reshard;
 mod written;
@@ -36,15 +37,15 @@ pub enum Kind {
     Permute,
 }
 
-/// What a collective works on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a collective works on, in the order in which they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum At {
     /// It comes before the op.
     Operand(usize),
-    /// It comes after the op, or at the end of the region.
-    Result(usize),
     /// The op is the collective.
     Itself,
+    /// It comes after the op, or at the end of the region.
+    Result(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,6 +138,12 @@ impl PerChip {
         self.of_ops.get(&op).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of them that work on one operand or result.
+    pub fn collectives_at(&self, op: OpId, at: At) -> &[Collective] {
+        let all = self.collectives(op);
+        &all[all.partition_point(|it| it.at < at)..all.partition_point(|it| it.at <= at)]
+    }
+
     /// Those that bring a region's results to the shardings that its loop, branch or program returns.
     pub fn collectives_on_exit(&self, region: RegionId) -> &[Collective] {
         self.on_exit.get(&region).map_or(&[], Vec::as_slice)
@@ -147,6 +154,13 @@ impl Collective {
     /// How many chips take part in each instance of it.
     pub fn chips(&self) -> usize {
         self.axes.iter().map(|axis| axis.size).product()
+    }
+}
+
+impl Kind {
+    /// Whether it adds elements up, and does not only move them.
+    pub fn sums(self) -> bool {
+        matches!(self, Self::AllReduce | Self::ReduceScatter)
     }
 }
 

@@ -1,15 +1,16 @@
 //! Fills in [`PerChip`] from a graph that propagation is done with.
 
-use tandem_ir::op::{FactorRole, ShardingRule};
-use tandem_ir::{Module, OpId, OpKind, Shape, Type};
+use tandem_ir::op::FactorRole;
+use tandem_ir::{Module, OpId, OpKind, Type};
 
 use super::choose::choose;
+use super::halo::shifts;
 use super::reshard::{Spread, reshard};
 use super::{At, Axis, Collective, Kind, PerChip, written};
 use crate::factors::ByFactor;
 use crate::graph::{Graph, Link, NodeId, Site, Source};
 use crate::spans::{self, Spans};
-use crate::tiling::{MeshId, dims, rank};
+use crate::tiling::{MeshId, rank};
 
 fn spread(graph: &Graph, node: NodeId) -> Spread {
     match graph.tiling(node) {
@@ -40,13 +41,8 @@ impl PerChip {
 
     /// What an earlier call of the same function left there is replaced.
     fn set(list: &mut Vec<Collective>, at: At, collectives: Vec<Collective>) {
-        list.retain(|collective| collective.at != at);
-        list.extend(collectives);
-        list.sort_by_key(|collective| match collective.at {
-            At::Operand(index) => (0, index),
-            At::Itself => (1, 0),
-            At::Result(index) => (2, index),
-        });
+        let earlier = list.partition_point(|it| it.at < at)..list.partition_point(|it| it.at <= at);
+        list.splice(earlier, collectives);
     }
 
     fn set_for_op(&mut self, op: OpId, at: At, collectives: Vec<Collective>) {
@@ -104,7 +100,7 @@ impl PerChip {
                 reshard(whole, &computed, stored, at)
             } else {
                 let mut collectives = reshard(whole, stored, &computed, at);
-                collectives.extend(shifts(&module[op].kind, rule, tensor, &computed, whole));
+                collectives.extend(shifts(module, op, rule, tensor, &computed));
                 collectives
             };
             self.set_for_op(op, at, collectives);
@@ -114,7 +110,7 @@ impl PerChip {
 
     fn written(&mut self, module: &Module, graph: &Graph, op: OpId, mesh: MeshId) {
         let (OpKind::Collective(collective), mesh) = (&module[op].kind, graph.meshes.get(mesh)) else { return };
-        let (kind, axes) = (written::kind(collective), Axis::of(mesh, &written::spans(collective, mesh)));
+        let (kind, axes) = (Kind::of(collective), Axis::of(mesh, &written::spans(collective, mesh)));
         let of_tensor = |index| {
             let (input, output) = (self.operand_ty(module, op, index), self.result_ty(module, op, index));
             Collective { kind, axes: axes.clone(), at: At::Itself, input, output }
@@ -155,51 +151,4 @@ fn choice(graph: &Graph, link: &Link) -> (Choice, Vec<Axis>) {
     let reduced = (0..rule.factors.len()).filter(|&factor| rule.factors[factor].role == FactorRole::Reduction);
     let summed = choice.of_dimension(graph, &reduced.collect::<Vec<_>>());
     (choice, summed)
-}
-
-/// What neighbours send each other of an operand, where the op moves elements along a dimension that is cut.
-fn shifts(kind: &OpKind, rule: &ShardingRule, operand: usize, spread: &Spread, whole: &Type) -> Vec<Collective> {
-    let mut shifts = Vec::new();
-    for (dimension, axes) in spread.dimensions.iter().enumerate().filter(|(_, axes)| !axes.is_empty()) {
-        if rule.factors[rule.tensors[operand][dimension][0]].role != FactorRole::Permutation {
-            continue;
-        }
-        let mut sent = spread.shard(whole);
-        if let (Some(halo), Some(element)) = (halo(kind, rule, dimension), sent.element()) {
-            let mut shape = Shape::from_slice(dims(&sent));
-            shape[dimension] = shape[dimension].min(halo);
-            sent = Type::tensor(element, &shape);
-        }
-        if sent.count() != Some(0) {
-            let (input, output) = (sent.clone(), sent);
-            shifts.push(Collective {
-                kind: Kind::Permute,
-                axes: axes.clone(),
-                at: At::Operand(operand),
-                input,
-                output,
-            });
-        }
-    }
-    shifts
-}
-
-/// How far a window reaches beyond a shard.
-fn halo(kind: &OpKind, rule: &ShardingRule, dimension: usize) -> Option<usize> {
-    let (size, dilation, stride) = match kind {
-        OpKind::ReduceWindow(it) | OpKind::SelectAndScatter(it) => {
-            (it.window_dimensions[dimension], it.window_dilations[dimension], it.window_strides[dimension])
-        }
-        OpKind::Convolution(it) => {
-            let at = it.input_spatial_dimensions.iter().position(|&spatial| spatial == dimension)?;
-            let kernel = &rule.tensors[1][it.kernel_spatial_dimensions[at]];
-            (
-                kernel.iter().map(|&factor| rule.factors[factor].size).product(),
-                it.rhs_dilation[at],
-                it.window_strides[at],
-            )
-        }
-        _ => return None,
-    };
-    Some(size.saturating_sub(1).saturating_mul(dilation).saturating_add(1).saturating_sub(stride))
 }

@@ -47,7 +47,7 @@ impl Axis {
     }
 }
 
-fn chips(axes: &[Axis]) -> usize {
+pub(super) fn chips(axes: &[Axis]) -> usize {
     axes.iter().map(|axis| axis.size).product()
 }
 

@@ -4,13 +4,16 @@ use tandem_ir::op::{Collective, CollectiveKind, Mesh, Span};
 
 use super::Kind;
 
-pub(super) fn kind(collective: &Collective) -> Kind {
-    match collective.kind {
-        CollectiveKind::AllGather { .. } => Kind::AllGather,
-        CollectiveKind::AllReduce | CollectiveKind::Reduce => Kind::AllReduce,
-        CollectiveKind::ReduceScatter { .. } => Kind::ReduceScatter,
-        CollectiveKind::AllToAll { .. } => Kind::AllToAll,
-        CollectiveKind::Broadcast | CollectiveKind::Permute => Kind::Permute,
+impl Kind {
+    /// What a written collective is costed as.
+    pub fn of(collective: &Collective) -> Self {
+        match collective.kind {
+            CollectiveKind::AllGather { .. } => Kind::AllGather,
+            CollectiveKind::AllReduce | CollectiveKind::Reduce => Kind::AllReduce,
+            CollectiveKind::ReduceScatter { .. } => Kind::ReduceScatter,
+            CollectiveKind::AllToAll { .. } => Kind::AllToAll,
+            CollectiveKind::Broadcast | CollectiveKind::Permute => Kind::Permute,
+        }
     }
 }
 
