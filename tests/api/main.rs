@@ -1,6 +1,8 @@
 //! The `tandem` crate, as an embedding program uses it.
 
 mod algorithms;
+mod capacity;
+mod collectives;
 mod host_functions;
 mod inputs;
 mod memory;

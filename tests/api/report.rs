@@ -5,12 +5,12 @@ use tandem::{Host, Options, Program, Report};
 use crate::tpu::{ON_HOST, SQUARING, ten_trips};
 use crate::{EXCHANGE, assert_mentions, exchange_arguments};
 
-fn explain(text: &str) -> Report {
+pub(crate) fn explain(text: &str) -> Report {
     tandem::explain(Program::parse(text).unwrap(), &Options::default(), None, &mut Host::new()).unwrap()
 }
 
 /// The cells of the row that starts with this one.
-fn row<'t>(text: &'t str, first: &str) -> Vec<&'t str> {
+pub(crate) fn row<'t>(text: &'t str, first: &str) -> Vec<&'t str> {
     let line = text.lines().map(str::trim).find(|line| line.starts_with(first)).unwrap_or_else(|| panic!("{text}"));
     line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect()
 }

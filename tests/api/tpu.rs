@@ -207,7 +207,8 @@ fn modelled_time_follows_the_roofline() {
     for (found, roofline) in [
         (seconds(SQUARING, 1.0), flops / 1e12),
         (seconds(&highest, 1.0), 6.0 * flops / 1e12),
-        (seconds(SQUARING, 197.0), 3.0 * matrix / 819e9),
+        // The weights are narrowed once, and each trip reads half a matrix of them.
+        (seconds(SQUARING, 197.0), (2.5 * matrix + 1.5 * matrix / 10.0) / 819e9),
         (seconds("%a = stablehlo.tanh %x : $T\n %y = stablehlo.add %a, %x : $T", 1.0), 2.0 * matrix / 819e9),
     ] {
         assert!((1.0..1.03).contains(&(found / roofline)), "{found} is not {roofline}");

@@ -33,6 +33,26 @@ fn what_does_not_fit_is_refused_and_still_explained() {
 }
 
 #[test]
+fn explain_writes_one_chips_figures_whatever_the_verdict() {
+    let program = br#"sdy.mesh @mesh = <["d"=8]>
+      func.func @main(%w: tensor<131072x65536xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"d"}, {}]>})
+          -> tensor<131072x65536xf32> {
+        %0 = stablehlo.tanh %w : tensor<131072x65536xf32>
+        return %0 : tensor<131072x65536xf32>
+      }"#;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (gib, status, verdict) in [(16.0, 0, "fits"), (8.1, 0, "too close to call"), (7.9, 1, "does not fit")] {
+        let command = format!("explain - --assume hbm_gib={gib} --report {}", file.path().display());
+        let (found, text, error) = tandem(&command, program);
+        assert!(found == status && text.contains(verdict), "{text}{error}");
+        let tpu = &serde_json::from_slice::<Value>(&std::fs::read(file.path()).unwrap()).unwrap()["tpu"];
+        assert_eq!((&tpu["verdict"], &tpu["fits"], &tpu["chips"]), (&verdict.into(), &(status == 0).into(), &8.into()));
+        assert_eq!([&tpu["argument_bytes"], &tpu["peak_bytes"], &tpu["host_bytes"]], [4u64 << 30, 8 << 30, 0]);
+        assert!(tpu["step_seconds"].as_f64().unwrap() > tpu["seconds"].as_f64().unwrap());
+    }
+}
+
+#[test]
 fn sim_counts_its_faults() {
     let (status, summary, error) = tandem(&format!("sim {EXCHANGE} --seeds 9 --fault cancel@cb0:2"), b"");
     assert!(status == 0 && summary.contains("cancel fired 9 times"), "{summary}{error}");

@@ -1,7 +1,7 @@
 //! The JSON that `--report` writes.
 
 use serde_json::{Value, json};
-use tandem::{Outcome, TpuFigures, Verification};
+use tandem::{Outcome, Report, TpuFigures, Verdict, Verification};
 
 const VERSION: u32 = 1;
 
@@ -29,14 +29,25 @@ pub(crate) fn of_run(outcome: &Outcome, times: &Times, verification: Option<&Ver
     report
 }
 
+pub(crate) fn of_explanation(report: &Report) -> Value {
+    json!({"version": VERSION, "tpu": of_chip(report.tpu())})
+}
+
+/// A time that is not known becomes `null`.
 fn of_chip(figures: &TpuFigures) -> Value {
     json!({
         "chip": figures.chip,
+        "chips": figures.chips,
+        "fits": figures.verdict != Verdict::DoesNotFit,
+        "verdict": figures.verdict.to_string(),
         "argument_bytes": figures.argument_bytes,
         "output_bytes": figures.output_bytes,
         "peak_bytes": figures.peak_bytes,
+        "peak_range": [figures.peak_range.start(), figures.peak_range.end()],
+        "host_bytes": figures.host_bytes,
         "seconds": figures.seconds,
         "waiting_seconds": figures.waiting_seconds,
+        "step_seconds": figures.step_seconds,
     })
 }
 

@@ -49,7 +49,7 @@ pub use tandem_report::{Report, Trace, explain};
 pub use tandem_service::{ConnectOptions, Device, DeviceLabel, DeviceState, Limits, Server, ServerOptions, Tls, Usage};
 pub use tandem_sim::{Failure, Fault, FaultKind, SimOptions, Simulation};
 pub use tandem_tensor::{Element, ElementClass, ElementType, FloatFormat, Shape, Tensor};
-pub use tandem_tpu::{Chip, Difference, Figure, Loss, Size};
+pub use tandem_tpu::{Chip, Difference, Figure, Loss, Size, Verdict};
 
 /// Writes results to an npz file as `result0`, `result1`, and so on.
 pub fn save_results(path: impl AsRef<Path>, results: &[Tensor]) -> Result<()> {

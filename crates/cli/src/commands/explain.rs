@@ -15,6 +15,9 @@ pub(crate) struct Explain {
     /// Also write one self-contained page, with the halves side by side and a timeline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also write the chip's figures as JSON, even if the program does not fit
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     job: JobFlags<Self>,
 }
@@ -46,6 +49,9 @@ impl Explain {
         }
         if let Some(path) = &self.html {
             tandem_files::write_bytes(path, report.html())?;
+        }
+        if let Some(path) = &self.report {
+            tandem_files::write_bytes(path, format!("{:#}\n", crate::report::of_explanation(&report)))?;
         }
         report.require_fit()
     }

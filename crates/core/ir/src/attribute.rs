@@ -149,6 +149,8 @@ impl Attributes {
     pub const FAULT: &str = "tandem.fault";
     /// On a function's argument: the name that the framework recorded.
     pub const NAME: &str = "tandem.name";
+    /// On the device's send or receive of sharded tensors: the bytes that cross one chip's link to the host.
+    pub const LINK_BYTES: &str = "tandem.link_bytes";
 
     #[inline]
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
@@ -163,6 +165,11 @@ impl Attributes {
     #[inline]
     pub fn get(&self, name: &str) -> Option<&Attribute> {
         self.entries().iter().find(|(key, _)| **key == *name).map(|(_, value)| value)
+    }
+
+    /// See [`Attributes::LINK_BYTES`].
+    pub fn link_bytes(&self) -> Option<u64> {
+        self.get(Self::LINK_BYTES)?.as_integer()?.try_into().ok()
     }
 
     pub fn set(&mut self, name: &str, value: Attribute) {

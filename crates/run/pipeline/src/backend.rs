@@ -1,12 +1,13 @@
 //! What the backend makes of halves of core ops: the simulated chip, the limits on memory, and instruments.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use tandem_ir::{Result, Side, Split};
 use tandem_machine::{Latencies, Plan, Settings, Stats};
-use tandem_tpu::{Footprint, Size};
+use tandem_tpu::{Chip, Footprint, Size, Verdict};
 
 use crate::{Backend, Options};
 
@@ -21,30 +22,74 @@ pub const TIMELINE_SPANS: usize = 20_000;
 #[non_exhaustive]
 pub struct TpuFigures {
     pub chip: String,
+    /// How many the program runs on.
+    pub chips: usize,
     pub argument_bytes: u64,
     pub output_bytes: u64,
     /// An estimate of the most that is live at once.
     pub peak_bytes: u64,
-    /// Modelled, and so an estimate: from the launch until the device returns.
+    /// What the real compiler is likely to need.
+    pub peak_range: RangeInclusive<u64>,
+    pub verdict: Verdict,
+    /// A chip's share of the arguments and results that are in the host's memory.
+    pub host_bytes: u64,
+    /// Modelled, and so an estimate: from the launch until the device returns. Like the other times, it is NaN in a
+    /// report that ran nothing and could not count a loop's trips.
     pub seconds: f64,
     /// How much of that a device spends waiting for the host.
     pub waiting_seconds: f64,
+    /// The whole call, with the host's work before the launch and after the return.
+    pub step_seconds: f64,
+}
+
+/// In modelled seconds, as in [`TpuFigures`].
+pub struct Times {
+    pub device: f64,
+    pub waiting: f64,
+    pub step: f64,
+}
+
+/// `replicas` is how many devices run a replicated region at once.
+pub fn tpu_figures(chip: &Chip, footprint: &Footprint, replicas: usize, times: Times) -> TpuFigures {
+    TpuFigures {
+        chip: chip.name().into(),
+        chips: footprint.chips.max(replicas),
+        argument_bytes: footprint.argument_bytes,
+        output_bytes: footprint.output_bytes,
+        peak_bytes: footprint.peak_bytes,
+        peak_range: footprint.range(),
+        verdict: footprint.verdict(chip),
+        host_bytes: footprint.host_bytes,
+        seconds: times.device,
+        waiting_seconds: times.waiting,
+        step_seconds: times.step,
+    }
 }
 
 impl fmt::Display for TpuFigures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "simulated {}: an estimated {:.2?}", self.chip, Duration::from_secs_f64(self.seconds))?;
+        match Duration::try_from_secs_f64(self.seconds) {
+            Ok(time) => write!(f, "simulated {}: an estimated {time:.2?}", self.chip)?,
+            Err(_) => write!(f, "simulated {}: an unknown time", self.chip)?,
+        }
         if self.waiting_seconds > 0.0 {
             write!(f, ", {:.0}% of it waiting for the host", 100.0 * self.waiting_seconds / self.seconds)?;
         }
-        write!(f, "; peak memory about {}", Size(self.peak_bytes))
+        write!(f, "; peak memory about {}", Size(self.peak_bytes))?;
+        if self.chips > 1 {
+            write!(f, " on each of {} chips", self.chips)?;
+        }
+        if self.verdict != Verdict::Fits {
+            write!(f, " ({}: {} to {})", self.verdict, Size(*self.peak_range.start()), Size(*self.peak_range.end()))?;
+        }
+        Ok(())
     }
 }
 
 /// What a program needs of memory.
 pub(crate) struct Needs {
     pub local_bytes: u64,
-    on_chip: Option<(String, Footprint)>,
+    on_chip: Option<(Chip, Footprint)>,
 }
 
 impl Needs {
@@ -53,20 +98,14 @@ impl Needs {
     }
 
     pub(crate) fn figures(&self, plan: &Plan, stats: &Stats) -> Option<TpuFigures> {
-        let (chip, Footprint { argument_bytes, output_bytes, peak_bytes, .. }) = self.on_chip.as_ref()?;
+        let (chip, footprint) = self.on_chip.as_ref()?;
         // A program that is not split launches nothing.
         let picoseconds =
             if plan.half(Side::Device).functions().is_empty() { stats.total_time } else { stats.device_time };
         let to_device = stats.channels.iter().zip(plan.channels()).filter(|(_, channel)| channel.to == Side::Device);
         let waited = to_device.map(|(stats, _)| stats.waited as f64).sum::<f64>() / plan.devices() as f64;
-        Some(TpuFigures {
-            chip: chip.clone(),
-            argument_bytes: *argument_bytes,
-            output_bytes: *output_bytes,
-            peak_bytes: *peak_bytes,
-            seconds: picoseconds as f64 / 1e12,
-            waiting_seconds: waited.abs() / 1e12,
-        })
+        let [device, waiting, step] = [picoseconds as f64, waited.abs(), stats.total_time as f64].map(|it| it / 1e12);
+        Some(tpu_figures(chip, footprint, plan.devices(), Times { device, waiting, step }))
     }
 }
 
@@ -76,9 +115,9 @@ pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Re
     if let Some(probes) = &options.probes {
         tandem_tpu::probe(halves, &options.chip, probes)?;
     } else if options.backend == Backend::Tpu {
-        let footprint = tandem_tpu::simulate(halves, &options.chip)?;
+        let footprint = tandem_tpu::simulate(halves, &options.chip)?.footprint;
         footprint.require_fit(&options.chip)?;
-        on_chip = Some((options.chip.name().to_owned(), footprint));
+        on_chip = Some((options.chip.clone(), footprint));
     } else if options.trace {
         tandem_tpu::model_time(halves, &options.chip)?;
     }

@@ -1,7 +1,7 @@
 //! What a program would need of the simulated chip, from its text alone.
 
 use tandem_ir::Result;
-use tandem_tpu::{Chip, Footprint, Work};
+use tandem_tpu::{Chip, Costs, Footprint, Work};
 
 use crate::{Options, Program, core_halves};
 
@@ -14,7 +14,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Fails, as a run would, if the chip has too little memory.
+    /// Fails, as a run would, if the chip clearly has too little memory.
     pub fn require_fit(&self) -> Result<()> {
         self.footprint.require_fit(&self.chip)
     }
@@ -24,6 +24,6 @@ impl Estimate {
 pub fn estimate(program: Program, options: &Options) -> Result<Estimate> {
     let types: Vec<_> = program.parameters()?.into_iter().map(|parameter| parameter.ty).collect();
     let mut halves = core_halves(program.split(options)?.halves, &types)?;
-    let work = tandem_tpu::work(&mut halves, &options.chip)?;
-    Ok(Estimate { footprint: tandem_tpu::model_time(&mut halves, &options.chip)?, work, chip: options.chip.clone() })
+    let Costs { footprint, work, .. } = tandem_tpu::model_time(&mut halves, &options.chip)?;
+    Ok(Estimate { footprint, work, chip: options.chip.clone() })
 }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use tandem_ir::{Result, Side};
 use tandem_machine::Span;
-use tandem_tpu::{Chip, Footprint};
+use tandem_pipeline::TpuFigures;
+use tandem_tpu::{Chip, Footprint, Size};
 
 /// Why a program is split as it is, and what that costs. It displays as text.
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Report {
     /// The modelled seconds that the device computes outside branches, if every loop is counted.
     pub(crate) compute: Option<f64>,
     pub(crate) footprint: Footprint,
+    pub(crate) figures: TpuFigures,
+    pub(crate) collectives: Option<Collectives>,
     pub(crate) keys: Vec<Key>,
     /// Sentences about the costliest round trip.
     pub(crate) advice: Vec<String>,
@@ -40,6 +43,18 @@ pub(crate) struct Run {
     /// When the host returned, and when the timeline ends.
     pub total: f64,
     pub recorded: f64,
+}
+
+/// All of them together, in modelled seconds.
+#[derive(Clone, Debug)]
+pub(crate) struct Collectives {
+    pub seconds: f64,
+    /// The part that no product hides.
+    pub exposed_seconds: f64,
+    /// If not, those of unknown uses count once.
+    pub are_counted: bool,
+    /// Its kind and its line.
+    pub costliest: String,
 }
 
 #[derive(Clone, Debug)]
@@ -111,9 +126,22 @@ impl Report {
         self.footprint.peak_bytes
     }
 
-    /// Fails, as a run would, if the chip has too little memory.
+    /// The figures that a run would give. Without a run, the times leave out branches and the host's own work.
+    pub fn tpu(&self) -> &TpuFigures {
+        &self.figures
+    }
+
+    /// Fails, as a run would, if the chip clearly has too little memory.
     pub fn require_fit(&self) -> Result<()> {
         self.footprint.require_fit(&self.chip)
+    }
+
+    /// What follows the peak, as in `of 16.00 GiB: fits (likely 4.10 GiB to 7.20 GiB)`.
+    pub(crate) fn verdict(&self) -> String {
+        let TpuFigures { verdict, peak_range, .. } = &self.figures;
+        let (least, most) = (Size(*peak_range.start()).to_string(), Size(*peak_range.end()).to_string());
+        let range = if least == most { String::new() } else { format!(" (likely {least} to {most})") };
+        format!("of {}: {verdict}{range}", Size(self.chip.memory_bytes()))
     }
 }
 

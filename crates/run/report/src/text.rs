@@ -2,7 +2,7 @@
 
 use tandem_tpu::Size;
 
-use crate::model::{Column, Report, Table};
+use crate::model::{Collectives, Column, Report, Table};
 use crate::units::{percent, time};
 
 const ROWS_SHOWN: usize = 200;
@@ -10,7 +10,11 @@ const ROWS_SHOWN: usize = 200;
 const WIDEST: usize = 64;
 
 pub(crate) fn render(report: &Report) -> String {
-    let mut lines = vec![format!("{} on a simulated {}", report.program, report.chip.name())];
+    let (figures, name) = (&report.figures, report.chip.name());
+    let mut lines = vec![match figures.chips {
+        0 | 1 => format!("{} on a simulated {name}", report.program),
+        chips => format!("{} on {chips} simulated {name} chips; memory and times are for one", report.program),
+    }];
     if let Some(run) = &report.run {
         let (device, waiting, share) = (time(run.device), time(run.waiting), percent(run.waiting, run.device));
         lines.push(format!(
@@ -25,14 +29,19 @@ pub(crate) fn render(report: &Report) -> String {
     } else if let Some(compute) = report.compute {
         lines.push(format!("  device time  {} (an estimate), without branches and waiting", time(compute)));
     }
-    let (memory, available) = (&report.footprint, report.chip.memory_bytes());
+    if let Some(Collectives { seconds, exposed_seconds, are_counted, costliest }) = &report.collectives {
+        let (all, exposed) = (time(*seconds), time(*exposed_seconds));
+        let basis = if *are_counted { "an estimate" } else { "an estimate, with unknown uses as one" };
+        lines.push(format!(
+            "  collectives  {all} ({basis}), of which {exposed} is not hidden; most of all the {costliest}"
+        ));
+    }
     lines.push(format!(
-        "  peak memory  {} of {}{}; arguments {}, outputs {}",
-        Size(memory.peak_bytes),
-        Size(available),
-        if memory.peak_bytes > available { ", which does not fit" } else { "" },
-        Size(memory.argument_bytes),
-        Size(memory.output_bytes),
+        "  peak memory  {} {}; arguments {}, outputs {}",
+        Size(figures.peak_bytes),
+        report.verdict(),
+        Size(figures.argument_bytes),
+        Size(figures.output_bytes),
     ));
     lines.extend(report.basis.iter().map(|sentence| format!("  {sentence}")));
     lines.extend([String::new(), "The costliest round trip".into()]);

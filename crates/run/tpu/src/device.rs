@@ -1,18 +1,39 @@
 //! Finds the code that a chip runs, and inlines its calls as the chip's compiler would.
 
-use rustc_hash::FxHashSet;
-use tandem_ir::{Aliases, Inlining, Module, OpId, OpKind, RegionId, Result, Side, Split, Symbol};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tandem_ir::{Aliases, Attributes, Function, Inlining, Module, OpId, OpKind, RegionId, Result};
+use tandem_ir::{Side, Split, Symbol, ValueId};
+
+use crate::chip::Layout;
+
+pub(crate) const ALIAS: &str = "tf.aliasing_output";
+const DONOR: &str = "jax.buffer_donor";
 
 /// One device program: a launched function, or a cluster that was not split.
 pub(crate) struct Program {
     /// The half that holds it.
     pub half: Side,
     pub region: RegionId,
-    /// For each argument, whether a result may take over its memory.
-    pub donated: Vec<bool>,
+    /// For each of [`Program::inputs`].
+    pub arguments: Vec<Port>,
+    pub results: Vec<Port>,
+}
+
+/// What the program's caller says of an argument or a result.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Port {
+    /// Whether a result may take over its memory, and which one JAX meant.
+    pub is_donated: bool,
+    pub becomes: Option<usize>,
+    pub layout: Option<Layout>,
 }
 
 impl Program {
+    /// Its arguments, and then what it captures.
+    pub(crate) fn inputs(&self, module: &Module) -> Vec<ValueId> {
+        [module[self.region].arguments.clone(), module.captures(&[self.region])].concat()
+    }
+
     pub(crate) fn module<'s>(&self, split: &'s mut Split) -> &'s mut Module {
         match self.half {
             Side::Host => &mut split.host,
@@ -24,23 +45,32 @@ impl Program {
 /// The device programs of a split, each now without calls.
 pub(crate) fn programs(split: &mut Split) -> Result<Vec<Program>> {
     let (mut programs, mut launched) = (Vec::new(), FxHashSet::default());
+    // With the ops by which the host hands each its arguments and gets its results.
+    let mut ends: Vec<(OpId, Option<OpId>)> = Vec::new();
     for op in split.host.all_ops() {
-        match &split.host[op].kind {
+        let (half, region) = match &split.host[op].kind {
             OpKind::Launch { function } if launched.insert(function.clone()) => {
-                programs.extend(split.device.function(function).map(|function| {
-                    let donated = (function.argument_attributes.iter())
-                        .map(|it| it.get("tf.aliasing_output").or(it.get("jax.buffer_donor")).is_some());
-                    Program { half: Side::Device, region: function.body, donated: donated.collect() }
-                }));
+                let Some(function) = split.device.function(function) else { continue };
+                (Side::Device, function.body)
             }
-            OpKind::Cluster { .. } => {
-                programs.push(Program { half: Side::Host, region: split.host[op].regions[0], donated: Vec::new() });
+            OpKind::Cluster { .. } => (Side::Host, split.host[op].regions[0]),
+            OpKind::Join => {
+                ends.last_mut().into_iter().for_each(|(_, join)| *join = join.or(Some(op)));
+                continue;
             }
-            _ => {}
-        }
+            _ => continue,
+        };
+        programs.push(Program { half, region, arguments: Vec::new(), results: Vec::new() });
+        ends.push((op, (half == Side::Host).then_some(op)));
     }
     for program in &programs {
         inline(program.module(split), program.region)?;
+    }
+    let caller = Caller::of(&split.host);
+    for (program, (start, end)) in programs.iter_mut().zip(ends) {
+        let own = split.device.functions().iter().find(|it| program.half == Side::Device && it.body == program.region);
+        let results = end.map_or(&[][..], |end| &split.host[end].results);
+        (program.arguments, program.results) = caller.ports(&split.host.inputs(start), results, own);
     }
     // A nested cluster is part of the program around it.
     let mut nested = FxHashSet::default();
@@ -51,6 +81,48 @@ pub(crate) fn programs(split: &mut Split) -> Result<Vec<Program>> {
     keep_reachable(&mut split.device, launched.into_iter().collect());
     split.verify_after("tpu: inline")?;
     Ok(programs)
+}
+
+/// The host's entry function, whose signature has the donations and layouts that the program stated.
+#[derive(Default)]
+struct Caller<'a> {
+    attributes: FxHashMap<ValueId, &'a Attributes>,
+    returned: &'a [ValueId],
+    uses: FxHashMap<ValueId, usize>,
+}
+
+impl<'a> Caller<'a> {
+    fn of(host: &'a Module) -> Self {
+        let Ok(entry) = host.entry() else { return Self::default() };
+        let body = &host[entry.body];
+        let results = body.results.iter().copied().zip(&entry.result_attributes);
+        let attributes = results.chain(body.arguments.iter().copied().zip(&entry.argument_attributes)).collect();
+        // A cluster is one reader, however often its ops read a value.
+        let mut uses = FxHashMap::default();
+        let reads = body.ops.iter().flat_map(|&op| host.inputs(op)).chain(body.results.iter().copied());
+        reads.for_each(|value| *uses.entry(value).or_default() += 1);
+        Self { attributes, returned: &body.results, uses }
+    }
+
+    /// For a device program that takes and gives these values of the host. A saved one has attributes of its `own`.
+    fn ports(&self, arguments: &[ValueId], results: &[ValueId], own: Option<&Function>) -> (Vec<Port>, Vec<Port>) {
+        let index_of: FxHashMap<_, _> = results.iter().zip(0..).collect();
+        let argument = |(index, value): (usize, &ValueId)| {
+            let stated = self.attributes.get(value).copied();
+            let own = own.and_then(|function| function.argument_attributes.get(index));
+            // What the host reads too is not the device's to overwrite.
+            let mut donated = stated.filter(|_| self.uses.get(value) == Some(&1)).into_iter().chain(own);
+            let meant = stated.and_then(|it| self.returned.get(usize::try_from(it.get(ALIAS)?.as_integer()?).ok()?));
+            Port {
+                is_donated: donated.any(|it| it.get(ALIAS).or(it.get(DONOR)).is_some()),
+                becomes: meant.and_then(|result| index_of.get(result).copied()),
+                layout: stated.into_iter().chain(own).find_map(Layout::of_port),
+            }
+        };
+        let result =
+            |value| Port { layout: self.attributes.get(value).and_then(|it| Layout::of_port(it)), ..Port::default() };
+        (arguments.iter().enumerate().map(argument).collect(), results.iter().map(result).collect())
+    }
 }
 
 pub(crate) fn callee_body(module: &Module, op: OpId) -> Option<RegionId> {

@@ -1,7 +1,7 @@
 //! Chips and their padding. What programs do on them is tested through the public API.
 
 use tandem_ir::{ElementType as E, Type};
-use tandem_tpu::{Chip, Size};
+use tandem_tpu::{Chip, Size, grid};
 
 fn padded(chip: &str, element: E, dims: &[usize]) -> u64 {
     Chip::named(chip).unwrap().padded_bytes(&Type::tensor(element, dims)).unwrap()
@@ -32,6 +32,13 @@ fn narrow_types_keep_tiles_of_eight_rows_and_of_1024_elements() {
 }
 
 #[test]
+fn grids_are_those_of_real_slices() {
+    let [flat, solid] = ["v5e", "v5p"].map(|name| Chip::named(name).unwrap());
+    assert_eq!([1, 2, 8, 32, 256].map(|n| grid(&flat, n)), [[1, 1, 1], [2, 1, 1], [2, 4, 1], [4, 8, 1], [16, 16, 1]]);
+    assert_eq!([4, 8, 16, 64, 7].map(|n| grid(&solid, n)), [[2, 2, 1], [2, 2, 2], [2, 2, 4], [4, 4, 4], [7, 1, 1]]);
+}
+
+#[test]
 fn every_chip_survives_its_own_toml() {
     for chip in Chip::names().into_iter().map(|name| Chip::named(name).unwrap()) {
         assert_eq!(Chip::from_toml(&chip.to_toml()).unwrap(), chip);
@@ -55,6 +62,7 @@ fn bad_files_say_what_is_wrong() {
         ("base = 'v4'\nhbm_gib = -1", "above 0"),
         ("base = 'v4'\nhbm_gib = nan", "above 0"),
         ("base = 'v4'\nhbm_gib = 'big'", "must be a number"),
+        ("base = 'v4'\nici_dimensions = 4", "2 or 3"),
         ("base = 'v4'\n= 1", "line 2"),
     ] {
         let error = Chip::from_toml(text).unwrap_err().to_string();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tandem_ir::op::Sharding;
+use tandem_ir::op::{Annotation, Sharding};
 use tandem_ir::{Attribute, Exactness, Module, OpId, OpKind, RegionId, Type, TypeKind, ValueId, Values};
 
 /// Whether the op computes nothing.
@@ -28,6 +28,13 @@ fn stated_sharding(module: &Module, id: OpId) -> Option<Sharding> {
     let OpKind::Sharding(op) = &module[id].kind else { return None };
     let is_plain = module.ty(module[id].operands[0]).element().is_some();
     op.sharding().filter(|_| is_plain).map(|sharding| Sharding::clone(sharding))
+}
+
+/// A constraint on a layout likewise stays as a conversion, whose attributes tell the chip how to pad its result.
+fn fixes_layout(module: &Module, id: OpId) -> bool {
+    let op = &module[id];
+    let is_plain = matches!(op.operands[..], [operand] if module.ty(operand).element().is_some());
+    op.kind.annotation() == Some(Annotation::Layout) && is_plain && dissolves(module, id)
 }
 
 /// The tensor types in a type.
@@ -94,6 +101,8 @@ impl Flattener<'_> {
             let op = &mut self.module[id];
             op.kind = OpKind::Convert;
             op.attributes.set(Sharding::STATED, Attribute::Shardings([sharding].into()));
+        } else if fixes_layout(self.module, id) {
+            self.module[id].kind = OpKind::Convert;
         } else if dissolves(self.module, id) {
             return self.dissolve(id, kept);
         }

@@ -56,7 +56,7 @@ impl Legs {
                 channel,
                 signature,
                 bytes,
-                latency: latencies.transfer(bytes),
+                latency: latencies.transfer(plan.channels()[channel.0].link_bytes.unwrap_or(bytes)),
                 next,
             });
             Some(next)

@@ -70,7 +70,8 @@ impl Machine {
         self.require_results(address.side, op, &tensors, || format!("the message for `{key}` holds"))?;
         self.count(address, channel, &tensors);
 
-        let arrived = sent.saturating_add(self.settings.latencies.transfer(size(&tensors)));
+        let on_link = self.plan.channels()[channel.0].link_bytes.unwrap_or_else(|| size(&tensors));
+        let arrived = sent.saturating_add(self.settings.latencies.transfer(on_link));
         let strand = &mut self.strands[address.index()];
         let asked = strand.time;
         (strand.state, strand.time) = (State::Ready, asked.max(arrived));

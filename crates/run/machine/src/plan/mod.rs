@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tandem_eval::{Routine, is_request};
-use tandem_ir::{Diagnostic, Module, OpId, OpKind, RegionId, Result, Side, Split, Symbol, Type};
+use tandem_ir::{Attributes, Diagnostic, Module, OpId, OpKind, RegionId, Result, Side, Split, Symbol, Type};
 
 use crate::shards::{Spread, require_replicas};
 
@@ -32,6 +32,14 @@ pub struct Channel {
     pub types: Vec<Type>,
     pub send: Option<OpId>,
     pub recv: Option<OpId>,
+    /// If the tensors are sharded, what crosses one chip's link. All chips' shards cross at once.
+    pub link_bytes: Option<u64>,
+}
+
+impl Channel {
+    fn note_link_bytes(&mut self, transfer: &Attributes) {
+        self.link_bytes = transfer.link_bytes().or(self.link_bytes);
+    }
 }
 
 pub(crate) struct Unit {
@@ -110,12 +118,14 @@ impl Plan {
             OpKind::Send { key } => {
                 let channel = self.add_channel(key, side.other(), module.types(&op.operands));
                 self.channels[channel.0].send.get_or_insert(id);
+                self.channels[channel.0].note_link_bytes(&op.attributes);
                 Request::Send(channel)
             }
             OpKind::Recv { key } => {
                 let channel = self.add_channel(key, side, Vec::new());
                 self.channels[channel.0].types = module.types(&op.results);
                 self.channels[channel.0].recv.get_or_insert(id);
+                self.channels[channel.0].note_link_bytes(&op.attributes);
                 Request::Recv(channel)
             }
             OpKind::Launch { function } if side == Side::Host => {
@@ -165,7 +175,7 @@ impl Plan {
 
     fn add_channel(&mut self, key: &Symbol, to: Side, types: Vec<Type>) -> ChannelId {
         *self.channel_ids.entry((key.clone(), to)).or_insert_with(|| {
-            self.channels.push(Channel { key: key.clone(), to, types, send: None, recv: None });
+            self.channels.push(Channel { key: key.clone(), to, types, send: None, recv: None, link_bytes: None });
             ChannelId(self.channels.len() - 1)
         })
     }

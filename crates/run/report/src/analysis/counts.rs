@@ -58,7 +58,7 @@ fn visit(module: &Module, region: RegionId, count: Option<Count>, found: &mut dy
     }
 }
 
-/// Of a loop that counts up by a constant, from a constant, while it is below a constant.
+/// Of a loop that counts up by a constant, to a limit at a constant distance from its start.
 fn trips(module: &Module, op: OpId) -> Option<u64> {
     let constant = |value: ValueId| {
         let literal = module.constant(value).filter(|it| it.is_splat() && it.data.element().is_integer())?;
@@ -72,7 +72,15 @@ fn trips(module: &Module, op: OpId) -> Option<u64> {
     if next.kind != OpKind::Binary(Binary::Add) || next.operands[0] != body.arguments[counter] {
         return None;
     }
-    let (start, limit, step) =
-        (constant(module[op].operands[counter])?, constant(test.operands[1])?, constant(next.operands[1])?);
-    u64::try_from(((limit - start).max(0) + step - 1).checked_div(step).filter(|_| step > 0)?).ok()
+    // The limit may be state that never changes.
+    let state = condition.arguments.iter().position(|&argument| argument == test.operands[1]);
+    let limit = state
+        .filter(|&at| body.results[at] == body.arguments[at])
+        .map_or(test.operands[1], |at| module[op].operands[at]);
+    let (start, step) = (module[op].operands[counter], constant(next.operands[1])?);
+    let distance = match module.producer(limit).map(|sum| &module[sum]) {
+        Some(sum) if sum.kind == OpKind::Binary(Binary::Add) && sum.operands[0] == start => constant(sum.operands[1])?,
+        _ => constant(limit)? - constant(start)?,
+    };
+    u64::try_from((distance.max(0) + step - 1).checked_div(step).filter(|_| step > 0)?).ok()
 }

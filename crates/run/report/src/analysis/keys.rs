@@ -112,8 +112,8 @@ impl<'e> Keys<'e> {
             key.bytes_each = types.iter().try_fold(0, |sum: u64, ty| Some(sum.saturating_add(ty.bytes()? as u64)));
             key.uses = count.map(|count| count.each.saturating_mul(count.replicas));
             key.bytes = key.uses.zip(key.bytes_each).map(|(uses, each)| uses.saturating_mul(each));
-            key.waiting =
-                count.zip(key.bytes_each).map(|(count, each)| count.each as f64 * chip.transfer_seconds(each));
+            let on_link = halves.device[op].attributes.link_bytes().or(key.bytes_each);
+            key.waiting = count.zip(on_link).map(|(count, each)| count.each as f64 * chip.transfer_seconds(each));
         }
     }
 

@@ -5,16 +5,19 @@ mod counts;
 mod keys;
 mod listing;
 mod run;
+mod sharded;
 mod tables;
 
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Result, Side, Split, Tensor, Type};
-use tandem_pipeline::internals::{explanation_of, files_of, halves_of, measurements_of};
+use tandem_pipeline::internals::{Times, explanation_of, files_of, halves_of, measurements_of, tpu_figures};
 use tandem_pipeline::{Options, Outcome, Program, core_halves};
+use tandem_tpu::{Chip, Costs};
 
 use self::keys::Keys;
 use crate::Report;
+use crate::model::{Key, Run};
 
 /// Says why each host op is there, what each crossing costs, and what the device needs of the chip's memory.
 ///
@@ -61,7 +64,7 @@ fn report(
     let mut basis = Vec::new();
     let core = core_halves(halves.clone(), types);
     let mut modelled = core.clone().unwrap_or_else(|_| halves.clone());
-    let footprint = tandem_tpu::model_time(&mut modelled, &options.chip)?;
+    let Costs { footprint, exchanges, .. } = tandem_tpu::model_time(&mut modelled, &options.chip)?;
 
     let mut keys = Keys::of(&halves, explanation);
     let counts = counts::of_device(&modelled);
@@ -79,11 +82,26 @@ fn report(
         basis.push("These halves were read already split, so they do not say why an op is on the host.".into());
     }
 
+    let (collectives, of_collectives) = sharded::collectives(&modelled.device, &exchanges, &counts);
+    let of_sharding = [of_collectives, sharded::replicated(&footprint)];
+    let replicas = counts.iter().filter_map(|(_, count)| Some((*count)?.replicas as usize)).max().unwrap_or(1);
+    let times = times(run.as_ref(), compute, &keys.rows, &options.chip);
+
     Ok(Report {
+        figures: tpu_figures(&options.chip, &footprint, replicas, times),
+        collectives,
         program: name,
         chip: options.chip.clone(),
         advice: advice::costliest(&halves, explanation, &keys, run.as_ref(), &options.chip),
-        tables: tables::all(&halves.host, explanation, &keys.rows, run.is_some(), &footprint, &options.chip),
+        tables: tables::all(
+            &halves.host,
+            explanation,
+            &keys.rows,
+            run.is_some(),
+            of_sharding,
+            &footprint,
+            &options.chip,
+        ),
         listings: [Side::Host, Side::Device].map(|side| listing::of(&halves, side, &keys)),
         keys: keys.rows,
         basis,
@@ -91,4 +109,15 @@ fn report(
         compute,
         footprint,
     })
+}
+
+/// Without a run, the device waits only for its messages to cross the link.
+fn times(run: Option<&Run>, compute: Option<f64>, keys: &[Key], chip: &Chip) -> Times {
+    if let Some(run) = run {
+        return Times { device: run.device, waiting: run.waiting, step: run.total };
+    }
+    let received = keys.iter().filter(|key| key.to == Side::Device).filter_map(|key| key.waiting);
+    let waiting = compute.map_or(f64::NAN, |_| received.fold(0.0, |sum, wait| sum + wait));
+    let device = compute.unwrap_or(f64::NAN) + waiting;
+    Times { device, waiting, step: chip.launch_seconds() + device }
 }

@@ -15,11 +15,13 @@ pub(super) fn all(
     explanation: Option<&Explanation>,
     keys: &[Key],
     was_run: bool,
+    of_sharding: [Table; 2],
     footprint: &Footprint,
     chip: &Chip,
 ) -> Vec<Table> {
     let mut tables = vec![of_keys(keys, was_run)];
     tables.extend(explanation.into_iter().flat_map(|explanation| of_decisions(host, explanation)));
+    tables.extend(of_sharding);
     tables.extend([of_buffers(footprint), of_assumptions(chip)]);
     tables.retain(|table| !table.rows.is_empty());
     tables

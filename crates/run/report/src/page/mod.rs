@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use tandem_machine::{Activity, Span};
-use tandem_tpu::Size;
+use tandem_tpu::{Size, Verdict};
 
 use crate::model::{Column, Line, Report, Role, Run, Table};
 use crate::units::{percent, time};
@@ -80,8 +80,12 @@ fn cards(report: &Report) -> Vec<Value> {
         cards.push(json!({"title": "Device time", "value": time(compute), "detail": "an estimate, without waiting"}));
     }
     let (peak, available) = (report.footprint.peak_bytes, report.chip.memory_bytes());
-    let (verdict, tone) = if peak > available { ("does not fit in", "bad") } else { ("of", "device") };
-    let (detail, share) = (format!("{verdict} {}", Size(available)), peak as f64 / available as f64);
+    let tone = match report.figures.verdict {
+        Verdict::Fits => "device",
+        Verdict::DoesNotFit => "bad",
+        _ => "wait",
+    };
+    let (detail, share) = (report.verdict(), peak as f64 / available as f64);
     cards.push(json!({
         "title": "Peak memory",
         "value": Size(peak).to_string(),

@@ -2,12 +2,15 @@
 
 mod layout;
 mod refusal;
+mod topology;
 
 use std::fmt::Write;
 
+pub(crate) use layout::Layout;
 pub use refusal::refusal;
 use tandem_ir::{Diagnostic, Result};
 use toml::{Table, Value};
+pub use topology::{Links, grid};
 
 const ASSUMED: &str = include_str!("../../chips/assumed.toml");
 const BUILT_IN: [(&str, &str); 5] = [
@@ -37,6 +40,7 @@ enum Range {
     Duration,
     Count,
     Switch,
+    Dimensions,
 }
 
 macro_rules! figures {
@@ -79,6 +83,7 @@ figures! {
     hbm_gib Rate "memory, in GiB",
     hbm_gb_per_second Rate "memory bandwidth, in GB/s",
     ici_gb_per_second Rate "one link between chips, one way, in GB/s",
+    ici_dimensions Dimensions "the dimensions of the grid that chips are wired in",
     pcie_gb_per_second Rate "the link to the host, one way, in GB/s",
     vector_tflops Rate "peak of all other arithmetic, in TFLOP/s",
     kernel_us Duration "starting one fused kernel, in microseconds",
@@ -173,6 +178,7 @@ impl Chip {
                 ((1.0..=65536.0).contains(&value) && value.fract() == 0.0, "a whole number from 1 to 65536")
             }
             Range::Switch => (value == 0.0 || value == 1.0, "0 or 1"),
+            Range::Dimensions => (value == 2.0 || value == 3.0, "2 or 3"),
         };
         if !holds {
             return Err(Diagnostic::invalid(format!("{name} is {value}, but must be {expected}")));

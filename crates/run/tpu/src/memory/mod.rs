@@ -1,19 +1,22 @@
 //! What a program needs of memory, worked out from its types before anything is allocated.
 
-mod lifetimes;
+mod host;
+mod on_chip;
+mod peak;
+mod plain;
+mod schedule;
+mod tasks;
+mod verdict;
 
 use std::fmt;
 
-use tandem_ir::{
-    Definition, Diagnostic, ErrorKind, Module, OpKind, Place, RegionId, Result, Side, Split, Type, ValueId,
-};
+use tandem_ir::{Definition, Diagnostic, ErrorKind, Module, OpKind, Place, RegionId, Result, Type, ValueId};
 
-use self::lifetimes::{Lifetimes, Peak};
-use crate::Chip;
-use crate::device::Program;
+pub(crate) use self::host::on_host;
+pub(crate) use self::on_chip::on_chip;
+pub use self::plain::plain_footprint;
+pub use self::verdict::Verdict;
 
-/// The table of addresses through which a program returns several results.
-const RESULT_TABLE_BYTES: u64 = 512;
 /// How many buffers an error points at.
 const BUFFERS_LABELLED: usize = 5;
 
@@ -40,6 +43,8 @@ pub struct Buffer {
     pub ty: Type,
     pub plain_bytes: u64,
     pub padded_bytes: u64,
+    /// How many chips hold the same.
+    pub copies: usize,
     /// The op that makes it, or `argument 2`, say.
     pub made_by: String,
     pub place: Place,
@@ -49,14 +54,20 @@ pub struct Buffer {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Footprint {
+    /// How many the program is sharded over.
+    pub chips: usize,
     pub argument_bytes: u64,
     pub output_bytes: u64,
-    /// Of the outputs, how much can be in the memory of donated arguments.
+    /// Of the outputs, how much is in the memory of donated arguments.
     pub aliased_bytes: u64,
     /// The most that is live at once, arguments and outputs included.
     pub peak_bytes: u64,
+    /// A chip's share of the arguments and results that are in the host's memory.
+    pub host_bytes: u64,
     /// The largest of the buffers that are live then.
     pub largest: Vec<Buffer>,
+    /// The largest of those and of the arguments that several chips hold alike.
+    pub replicated: Vec<Buffer>,
     /// Whether some tensors are left out, because their sizes are known only at run time.
     pub is_partial: bool,
 }
@@ -64,113 +75,50 @@ pub struct Footprint {
 impl Footprint {
     /// What the peak holds besides the arguments and the outputs.
     pub fn temporary_bytes(&self) -> u64 {
-        self.peak_bytes.saturating_sub(self.argument_bytes).saturating_sub(self.output_bytes - self.aliased_bytes)
+        self.peak_bytes
+            .saturating_sub(self.argument_bytes)
+            .saturating_sub(self.output_bytes.saturating_sub(self.aliased_bytes))
     }
 
     pub(crate) fn max(self, other: Self) -> Self {
         let is_partial = self.is_partial || other.is_partial;
-        Self { is_partial, ..if other.peak_bytes > self.peak_bytes { other } else { self } }
-    }
-
-    /// Fails, with the largest buffers, if the chip has too little memory.
-    pub fn require_fit(&self, chip: &Chip) -> Result<()> {
-        self.require(chip.memory_bytes(), &format!("a {} has", chip.name())).map_err(|error| {
-            error.help(
-                "mark large state for the host, shard it with shard_map, or choose a larger chip with `Options::chip`",
-            )
-        })
+        Self { is_partial, ..if other.peak_bytes >= self.peak_bytes { other } else { self } }
     }
 
     /// Fails, with the largest buffers, if the peak is above a limit on this machine's memory.
     pub fn require_within(&self, limit: u64) -> Result<()> {
-        self.require(limit, "the limit on this machine is").map_err(|error| {
-            error.help("use smaller shapes, or raise `Options::memory_limit`; `explain` allocates nothing")
-        })
-    }
-
-    fn require(&self, available: u64, whose: &str) -> Result<()> {
-        if self.peak_bytes <= available {
+        if self.peak_bytes <= limit {
             return Ok(());
         }
-        let message =
-            format!("out of memory: the program needs {}, but {whose} {}", Size(self.peak_bytes), Size(available));
-        let error = Diagnostic::new(ErrorKind::OutOfMemory, message);
-        Err(self.largest.iter().take(BUFFERS_LABELLED).fold(error, |error, buffer| {
-            let Buffer { ty, plain_bytes, padded_bytes, made_by, place } = buffer;
-            let text = format!("{ty} ({made_by}): {} plain, {} padded", Size(*plain_bytes), Size(*padded_bytes));
-            error.label(place.clone(), text)
-        }))
+        Err(self
+            .out_of_memory(limit, "the limit on this machine is")
+            .help("use smaller shapes, or raise `Options::memory_limit`; `explain` allocates nothing"))
+    }
+
+    fn out_of_memory(&self, available: u64, whose: &str) -> Diagnostic {
+        let each = if self.chips > 1 { format!(" on each of {} chips", self.chips) } else { String::new() };
+        let (needed, available) = (Size(self.peak_bytes), Size(available));
+        let message = format!("out of memory: the program needs {needed}{each}, but {whose} {available}");
+        self.largest.iter().take(BUFFERS_LABELLED).fold(
+            Diagnostic::new(ErrorKind::OutOfMemory, message),
+            |error, buffer| {
+                let Buffer { ty, plain_bytes, padded_bytes, made_by, place, .. } = buffer;
+                let text = format!("{ty} ({made_by}): {} plain, {} padded", Size(*plain_bytes), Size(*padded_bytes));
+                error.label(place.clone(), text)
+            },
+        )
     }
 }
 
-pub(crate) fn on_chip(module: &Module, program: &Program, chip: &Chip) -> Footprint {
-    let mut footprint = measure(module, program.region, &program.donated, Some(chip));
-    if module[program.region].results.len() > 1 {
-        footprint.output_bytes = footprint.output_bytes.saturating_add(RESULT_TABLE_BYTES);
-        footprint.peak_bytes = footprint.peak_bytes.saturating_add(RESULT_TABLE_BYTES);
-    }
-    footprint
-}
-
-/// What these halves need of the machine that computes them: unpadded, for all replicas, and as if nothing were fused.
-pub fn plain_footprint(split: &Split, sides: &[Side]) -> Result<Footprint> {
-    let mut host = Footprint::default();
-    if sides.contains(&Side::Host) {
-        host = measure(&split.host, split.host.entry()?.body, &[], None);
-    }
-    let mut launches = Vec::new();
-    for function in split.host.functions().iter().filter(|_| sides.contains(&Side::Device)) {
-        find_launches(split, function.body, 1, &mut launches);
-    }
-    launches.sort_unstable();
-    launches.dedup();
-    let device = launches.into_iter().fold(Footprint::default(), |largest, (body, replicas)| {
-        let mut one = measure(&split.device, body, &[], None);
-        // In one process, the host hands over its arguments without a copy.
-        let shared = if sides.contains(&Side::Host) { one.argument_bytes.min(host.peak_bytes) } else { 0 };
-        one.peak_bytes = (one.peak_bytes - shared).saturating_mul(replicas);
-        largest.max(one)
-    });
-    let peak_bytes = host.peak_bytes.saturating_add(device.peak_bytes);
-    Ok(Footprint { peak_bytes, ..host.max(device) })
-}
-
-fn find_launches(split: &Split, region: RegionId, replicas: u64, found: &mut Vec<(RegionId, u64)>) {
-    for op in split.host[region].ops.iter().map(|&op| &split.host[op]) {
-        let inside = match &op.kind {
-            OpKind::Launch { function } => {
-                found.extend(split.device.function(function).map(|function| (function.body, replicas)));
-                continue;
-            }
-            OpKind::Replicate { replicas: each } => replicas.saturating_mul(*each as u64),
-            _ => replicas,
-        };
-        op.regions.iter().for_each(|&inner| find_launches(split, inner, inside, found));
+impl Buffer {
+    fn new(module: &Module, program: RegionId, arguments: &[ValueId], value: ValueId, padded_bytes: u64) -> Self {
+        let (ty, (made_by, place)) = (module.ty(value).clone(), describe(module, program, arguments, value));
+        Self { plain_bytes: ty.bytes().unwrap_or(0) as u64, ty, padded_bytes, copies: 1, made_by, place }
     }
 }
 
-fn measure(module: &Module, region: RegionId, donated: &[bool], chip: Option<&Chip>) -> Footprint {
-    let mut lifetimes = Lifetimes::new(module, chip);
-    let arguments = [module[region].arguments.clone(), module.captures(&[region])].concat();
-    let Peak { bytes, largest } = lifetimes.of_program(region, &arguments, donated);
-    let mut total = |values: &[ValueId]| values.iter().fold(0, |sum: u64, &it| sum.saturating_add(lifetimes.size(it)));
-    let (argument_bytes, output_bytes) = (total(&arguments), total(&module[region].results));
-    let given_up: Vec<_> = arguments.iter().zip(donated).filter(|(_, donated)| **donated).map(|(it, _)| *it).collect();
-    let aliased_bytes = total(&given_up).min(output_bytes);
-    let largest = largest.into_iter().map(|(padded_bytes, value)| {
-        let ty = lifetimes.ty(value).clone();
-        let (made_by, place) = describe(module, region, &arguments, value);
-        Buffer { plain_bytes: ty.bytes().unwrap_or(0) as u64, ty, padded_bytes, made_by, place }
-    });
-    let largest = largest.collect();
-    Footprint {
-        argument_bytes,
-        output_bytes,
-        aliased_bytes,
-        peak_bytes: bytes,
-        largest,
-        is_partial: lifetimes.is_partial,
-    }
+fn total(sizes: impl IntoIterator<Item = u64>) -> u64 {
+    sizes.into_iter().fold(0, u64::saturating_add)
 }
 
 /// An argument has no line of its own, so it is shown where it is first read.
@@ -178,6 +126,9 @@ fn describe(module: &Module, program: RegionId, arguments: &[ValueId], value: Va
     let argument = arguments.iter().position(|&argument| argument == value);
     let (name, region) = match (argument, module[value].definition) {
         (Some(index), _) => (format!("argument {index}"), program),
+        (_, Definition::Result(op, _)) if module[op].kind == OpKind::While => {
+            return ("loop state".into(), module.place(op));
+        }
         (_, Definition::Result(op, _)) => return (module[op].kind.name().into(), module.place(op)),
         (_, Definition::Argument(region, _)) => ("loop state".into(), region),
     };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use difference::Difference;
 pub use nan::check_nan;
-pub(crate) use precision::passes;
+pub(crate) use precision::{passes, reads_as_bf16};
 pub use probe::{Loss, Probes, probe};
 pub(crate) use rounding::round_products;
 use tandem_ir::op::Native;

@@ -3,6 +3,8 @@
 use tandem_ir::op::{DotAlgorithm, Precision, ProductType};
 use tandem_ir::{ElementType, Module, OpId, OpKind};
 
+use crate::Chip;
+
 /// What is kept of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Parts {
@@ -32,6 +34,33 @@ pub(super) fn parts(module: &Module, id: OpId) -> Option<[Parts; 2]> {
         Some(element) if element.bits() <= 16 => Parts::Narrow,
         _ => Parts::All,
     }))
+}
+
+/// Whether it is a product with a vector, on a chip that keeps those in full precision. A single row or column counts
+/// too, since XLA drops dimensions of size 1 from a product.
+pub(super) fn stays_exact(module: &Module, id: OpId, chip: &Chip) -> bool {
+    let OpKind::DotGeneral(dot) = &module[id].kind else { return false };
+    let is_vector = |operand: usize, batching: &[usize], contracting: &[usize]| {
+        let is_bound = |axis| batching.contains(&axis) || contracting.contains(&axis);
+        let dims = module.ty(module[id].operands[operand]).dims();
+        dims.is_some_and(|dims| dims.iter().enumerate().all(|(axis, &size)| size == 1 || is_bound(axis)))
+    };
+    chip.exact_matrix_vector == 1.0
+        && (is_vector(0, &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions)
+            || is_vector(1, &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions))
+}
+
+/// For the first two operands of an op, whether it is a product that sees no more of them than a bf16 holds.
+pub(crate) fn reads_as_bf16(module: &Module, id: OpId, chip: &Chip) -> [bool; 2] {
+    if let OpKind::DotGeneral(dot) = &module[id].kind
+        && let Some(algorithm) = &dot.algorithm
+    {
+        let precisions = [algorithm.lhs_precision_type, algorithm.rhs_precision_type];
+        return precisions
+            .map(|it| it == ProductType::Element(ElementType::BF16) && algorithm.num_primitive_operations == 1);
+    }
+    let parts = parts(module, id).filter(|_| !stays_exact(module, id, chip));
+    parts.map_or([false; 2], |parts| parts.map(|parts| parts == Parts::One))
 }
 
 /// How often a product goes through the matrix unit: 1, 3 or 6 when both operands are alike.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tandem_ir::op::{Binary, Direction, Unary};
 use tandem_ir::{Builder, Definition, ElementType, Location, Module, OpId, OpKind, RegionId, Side, ValueId};
 
-use super::precision::{Parts, parts};
+use super::precision::{Parts, parts, stays_exact};
 use crate::Chip;
 
 /// Something made from one operand.
@@ -88,7 +88,7 @@ impl Rewriter<'_> {
         let (parts, op) = (parts(self.module, id)?, &self.module[id]);
         let (lhs, rhs) = (op.operands[0], op.operands[1]);
         let is_ranked = op.operands.iter().chain(&op.results).all(|&value| self.module.ty(value).dims().is_some());
-        if !is_ranked || (self.chip.exact_matrix_vector == 1.0 && self.has_vector_operand(id)) {
+        if !is_ranked || stays_exact(self.module, id, self.chip) {
             return None;
         }
         self.location = op.location;
@@ -105,18 +105,6 @@ impl Rewriter<'_> {
             Parts::Narrow | Parts::All => operand,
         });
         (operands != [lhs, rhs]).then(|| self.copy(self.scopes.len() - 1, id, &operands))
-    }
-
-    /// A single row or column counts too, since XLA drops dimensions of size 1 from a product.
-    fn has_vector_operand(&self, id: OpId) -> bool {
-        let OpKind::DotGeneral(dot) = &self.module[id].kind else { return false };
-        let is_vector = |operand: usize, batching: &[usize], contracting: &[usize]| {
-            let is_bound = |axis| batching.contains(&axis) || contracting.contains(&axis);
-            let dims = self.module.ty(self.module[id].operands[operand]).dims();
-            dims.is_some_and(|dims| dims.iter().enumerate().all(|(axis, &size)| size == 1 || is_bound(axis)))
-        };
-        is_vector(0, &dot.lhs_batching_dimensions, &dot.lhs_contracting_dimensions)
-            || is_vector(1, &dot.rhs_batching_dimensions, &dot.rhs_contracting_dimensions)
     }
 
     fn piece(&mut self, mut value: ValueId, piece: Piece) -> ValueId {
