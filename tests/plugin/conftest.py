@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 os.environ["JAX_PLATFORMS"] = "tandem"
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
 for name in [name for name in os.environ if name.startswith("TANDEM_")]:
     del os.environ[name]
 

@@ -90,7 +90,7 @@ def test_the_persistent_cache_serves_the_next_process(script, tmp_path):
         events = []
         jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
         sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x"))
-        result = jax.jit(lambda x: (x * 2, x.sum()), in_shardings=sharding, out_shardings=(sharding, None))(np.arange(8))
+        result = jax.jit(lambda x: (x * 2, x.sum()), in_shardings=sharding)(np.arange(8))
         print(result[0].addressable_shards[3].data, result[1], "/jax/compilation_cache/cache_hits" in events)
     """
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
@@ -106,7 +106,8 @@ def test_the_variable_for_reports_profiles_a_whole_process(script, tmp_path):
 def test_the_devices_may_be_a_server_s(script):
     command = [sys.executable, "-m", "tandem", "serve", "--listen", "127.0.0.1:0", "--devices", "2", "--backend", "cpu"]
     code = """
-        x = jax.device_put(np.eye(8, dtype="f") * (1 + 2**-12), jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x")))
+        rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x"))
+        x = jax.device_put(np.eye(8, dtype="f") * (1 + 2**-12), rows)
         step = jax.jit(lambda x: jax.pure_callback(np.negative, x, x @ x), out_shardings=x.sharding)
         print(jax.device_count(), np.asarray(step(step(x)))[7, 7] < -1, np.asarray(x)[0, 1], flush=True)
     """

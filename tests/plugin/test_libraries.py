@@ -17,7 +17,7 @@ CHIP_PRECISION = 2**-7
 
 def printed(program, **variables):
     assert "import tandem" not in program.read_text()
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "8"} | variables
+    environment = os.environ | variables
     done = subprocess.run([sys.executable, program], env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -1,4 +1,4 @@
-"""JAX imports every module of this folder when it starts. Unless `JAX_PLATFORMS` names tandem, this one does nothing."""
+"""JAX imports this module when it starts. It does nothing unless `JAX_PLATFORMS` names tandem."""
 
 import jax
 

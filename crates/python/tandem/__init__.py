@@ -7,7 +7,8 @@ neither framework.
 from tandem._arrays import DeviceArray
 from tandem._frontends import function, jit, load, on_host
 from tandem._native import Call, TandemError, __version__, current_call
-from tandem._profile import Profile, ProgramProfile, profile, profile_process_if_asked as _profile_process_if_asked
+from tandem._profile import Profile, ProgramProfile, profile
+from tandem._profile import profile_process_if_asked as _profile_process_if_asked
 from tandem._reports import Explanation, Key, Simulation, Split, Traffic
 from tandem._staging import Staged
 

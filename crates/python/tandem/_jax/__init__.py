@@ -7,7 +7,7 @@
 | `call` | One program, and how a call reaches it |
 | `arrays`, `unreduced`, `callbacks` | JAX's values as tensors and back; its callbacks as host functions |
 | `plugin` | Gives JAX the PJRT plugin |
-| `private`, `lowering`, `placements` | The private parts of JAX that `tandem.jit` needs: at each call, to lower, and for results |
+| `private`, `lowering`, `placements` | What needs JAX's private parts: at each call, to lower, and for results |
 | `tpu_rules`, `sharding_rules`, `outlining` | The lowering rules that `tandem.jit` and the plugin share |
 """
 

@@ -112,7 +112,9 @@ class Compiled(_Stage):
     @property
     def output_shardings(self) -> Any:
         lowering = self._specialised.lowering
-        placements = [at for at, it in zip(self._specialised.placements, lowering.results, strict=True) if it.ref is None]
+        placements = [
+            at for at, it in zip(self._specialised.placements, lowering.results, strict=True) if it.ref is None
+        ]
         whole = jax.sharding.SingleDeviceSharding(lowering.device)
         return self.out_tree.unflatten(getattr(placement, "sharding", placement) or whole for placement in placements)
 

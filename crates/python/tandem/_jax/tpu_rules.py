@@ -22,7 +22,7 @@ from jax._src.lax import linalg
 from jax._src.lib.mlir import ir
 from jax._src.lib.mlir.dialects import hlo
 
-from tandem._jax import sharding_rules
+from tandem._jax import private, sharding_rules
 from tandem._jax.outlining import Rule, outlined
 
 KERNELS = {"pallas_call", "mpmd_map"}
@@ -48,11 +48,22 @@ class _Installed(dict[Primitive, mlir.LoweringRuleEntry]):
     """JAX's table of rules for a TPU, which also answers for tandem's, even for a primitive that is defined later."""
 
     def __contains__(self, primitive: Any) -> bool:
-        return super().__contains__(primitive) or supplied(primitive) is not None
+        return super().__contains__(primitive) or _for_the_plugin(primitive) is not None
 
     def __getitem__(self, primitive: Primitive) -> mlir.LoweringRuleEntry:
-        rule = supplied(primitive)
+        rule = _for_the_plugin(primitive)
         return mlir.LoweringRuleEntry(rule, inline=True) if rule else super().__getitem__(primitive)
+
+
+def _for_the_plugin(primitive: Primitive) -> Rule | None:
+    if primitive.name in ("pure_callback", "io_callback") and (own := registered(primitive, "tpu")):
+        return functools.partial(_apart_from_the_caller, own)
+    return supplied(primitive)
+
+
+def _apart_from_the_caller(own: Rule, ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Sequence[Any]:
+    """A TPU's callbacks run on other threads. The plugin's run on the caller's, and must not see its mesh."""
+    return own(ctx, *operands, **{**params, "callback": private.callback_context()(params["callback"])})
 
 
 def registered(primitive: Primitive, platform: str) -> Rule | None:

@@ -86,7 +86,7 @@ impl Plan {
     /// Takes halves of core ops, and makes routines for the sides in `local`.
     pub fn new(mut split: Split, engine: Engine, local: &[Side]) -> Result<Self> {
         for half in [&mut split.host, &mut split.device] {
-            unreduced::spell_out(half);
+            unreduced::spell_out(half)?;
             nested::flatten(half)?;
         }
         let entry = split.host.entry()?.body;

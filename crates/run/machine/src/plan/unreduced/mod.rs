@@ -3,20 +3,23 @@
 //! Outside one, a value is held whole, so an unreduced value is held as its sum. On the way out the shards' terms are
 //! added. On the way in, the first shard along the unreduced axes gets the sum as its term, and the others get zeros.
 
+mod linear;
+
 use std::sync::Arc;
 
 use tandem_ir::op::{Binary, CollectiveKind, ManualComputation, Mesh, Span};
-use tandem_ir::{Builder, ElementType, Module, OpKind, RegionId, ValueId};
+use tandem_ir::{Builder, ElementType, Module, OpKind, RegionId, Result, ValueId};
 
 use super::device_ops::{collective, own_entry};
 
-pub(super) fn spell_out(module: &mut Module) {
+pub(super) fn spell_out(module: &mut Module) -> Result<()> {
     for op in module.all_ops() {
         let OpKind::ManualComputation(manual) = &module[op].kind else { continue };
         if manual.in_shardings.iter().chain(&manual.out_shardings).all(|sharding| sharding.unreduced.is_empty()) {
             continue;
         }
         let (Some(mesh), manual) = (module.mesh_of(manual).cloned(), Arc::clone(manual)) else { continue };
+        linear::require_linear(module, op, &manual, &mesh)?;
         let (body, location) = (module[op].regions[0], module[op].location);
         let mut builder = Builder::new(module, location);
         share_arguments(&mut builder, body, &manual, &mesh);
@@ -25,6 +28,7 @@ pub(super) fn spell_out(module: &mut Module) {
         sum_results(&mut builder, body, &manual, &mesh);
         module[body].ops = builder.ops;
     }
+    Ok(())
 }
 
 fn share_arguments(builder: &mut Builder, body: RegionId, manual: &ManualComputation, mesh: &Mesh) {
