@@ -141,3 +141,14 @@ def test_a_profile_ranks_programs_and_runs_nothing_twice(tmp_path):
     assert "cos" in profile.programs[2].name and "5 round trips" in profile.programs[0].explanation.text
     profile.save(tmp_path)
     assert "jit_chatty" in (tmp_path / "index.txt").read_text() and (tmp_path / "001-jit_chatty.html").exists()
+
+
+def test_tandem_jit_gives_the_same_figures():
+    weights = jax.ShapeDtypeStruct((512, 512), "float32", sharding=jax.NamedSharding(Mesh(jax.devices(), "x"), P("x")))
+    ours, theirs = (
+        jit(lambda w: jnp.tanh(w @ w), donate_argnums=0).lower(weights).compile() for jit in (tandem.jit, jax.jit)
+    )
+    assert ours.cost_analysis() == pytest.approx(theirs.cost_analysis())
+    sizes = vars(ours.memory_analysis())
+    assert sizes == {name: getattr(theirs.memory_analysis(), name) for name in sizes}
+    assert sizes["argument_size_in_bytes"] == 512 * 512 * 4 // 8

@@ -8,14 +8,14 @@ use prost::Message;
 use tandem::{Error, ErrorKind, Program, ReadOptions, Result};
 use tandem_pipeline::Estimate;
 
+use crate::boundary::{Analysis, Boundary};
 use crate::client::Client;
 use crate::device::Device;
-use crate::memory::MemoryKind;
 use crate::profile::Profiled;
 use crate::protos::{CompileOptions, DeviceAssignment, PartitionDevices, StoredExecutable};
 use crate::settings::Settings;
 use crate::shardings;
-use crate::slot::{self, Grid, Slot};
+use crate::slot::Grid;
 
 pub(crate) struct Executable {
     pub name: String,
@@ -24,10 +24,7 @@ pub(crate) struct Executable {
     pub grid: Grid,
     /// By replica, then by partition.
     pub devices: Vec<&'static Device>,
-    pub parameters: Vec<Slot>,
-    pub results: Vec<Slot>,
-    /// For each result, the parameter that is donated to it.
-    pub donors: Vec<Option<usize>>,
+    pub boundary: Boundary,
     pub settings: Arc<Settings>,
     /// A program that fits the chip but not this machine still compiles, so that its figures can be read.
     pub loaded: Result<Profiled>,
@@ -35,22 +32,6 @@ pub(crate) struct Executable {
     pub room: u64,
     code: Arc<[u8]>,
     estimate: OnceLock<Result<Estimate>>,
-}
-
-/// What a program needs of one kind of memory, in bytes for each device.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct MemoryNeeds {
-    pub arguments: u64,
-    pub results: u64,
-    /// Of the results, what is in the memory of donated arguments.
-    pub aliased: u64,
-    pub temporary: u64,
-}
-
-impl MemoryNeeds {
-    pub(crate) fn beyond_arguments(&self) -> u64 {
-        self.results - self.aliased + self.temporary
-    }
 }
 
 impl Executable {
@@ -64,12 +45,9 @@ impl Executable {
         let program = read(&code)?;
         let signature = tandem_pipeline::internals::jax_signature(&program)?;
         signature.inspections.iter().try_for_each(|inspection| shardings::answer(inspection, devices.len()))?;
-        let (name, settings) = (signature.name, client.settings.clone());
-        let origin = format!("made by {name}").into();
-        let slots = |ports: &[_]| -> Result<Vec<_>> {
-            ports.iter().map(|port| Slot::new(port, grid, &origin, &settings.options.chip)).collect()
-        };
-        let (parameters, results) = (slots(&signature.parameters)?, slots(&signature.results)?);
+        let settings = client.settings.clone();
+        let boundary = Boundary::new(&signature, grid, &settings.options.chip)?;
+        let name = signature.name;
 
         let loaded = match Profiled::load(&name, &settings.runtime, program, &settings.options) {
             Err(error) if error.kind != ErrorKind::OutOfMemory => return Err(error),
@@ -77,13 +55,11 @@ impl Executable {
         };
         let mut executable = Self {
             fingerprint: blake3::Hasher::new().update(&code).update(compile_options).finalize().to_string(),
-            donors: slot::donors(&signature.parameters, &parameters, &results)?,
             compile_options: compile_options.into(),
             name,
             grid,
             devices,
-            parameters,
-            results,
+            boundary,
             settings,
             loaded,
             room: 0,
@@ -93,7 +69,7 @@ impl Executable {
         match &executable.loaded {
             Ok(loaded) => {
                 executable.room =
-                    executable.on_chip(loaded.executable().temporary_bytes().unwrap_or(0)).beyond_arguments()
+                    executable.boundary.on_chip(loaded.executable().temporary_bytes().unwrap_or(0)).beyond_arguments()
             }
             Err(_) => executable.estimate()?.require_fit()?,
         }
@@ -132,30 +108,13 @@ impl Executable {
     }
 
     /// Few programs are asked for their figures, so these are worked out from the code when they are.
-    pub(crate) fn estimate(&self) -> Result<&Estimate> {
+    fn estimate(&self) -> Result<&Estimate> {
         let estimate = || tandem_pipeline::estimate(read(&self.code)?, &self.settings.options);
         self.estimate.get_or_init(estimate).as_ref().map_err(Error::clone)
     }
 
-    /// Of the chip's memory, and of the host's.
-    pub(crate) fn memory_needs(&self) -> Result<[MemoryNeeds; 2]> {
-        let on_host = self.buffers(|slot| slot.memory != MemoryKind::Device);
-        Ok([self.on_chip(self.estimate()?.footprint.temporary_bytes()), on_host])
-    }
-
-    fn on_chip(&self, temporary: u64) -> MemoryNeeds {
-        MemoryNeeds { temporary, ..self.buffers(|slot| slot.memory == MemoryKind::Device) }
-    }
-
-    fn buffers(&self, counts: fn(&Slot) -> bool) -> MemoryNeeds {
-        let bytes = |slot: &Slot| if counts(slot) { slot.bytes() } else { 0 };
-        let aliased = self.results.iter().zip(&self.donors).filter(|(_, donor)| donor.is_some());
-        MemoryNeeds {
-            arguments: self.parameters.iter().map(bytes).sum(),
-            results: self.results.iter().map(bytes).sum(),
-            aliased: aliased.map(|(result, _)| bytes(result)).sum(),
-            temporary: 0,
-        }
+    pub(crate) fn analysis(&self) -> Result<Analysis> {
+        Ok(self.boundary.analysis(self.estimate()?))
     }
 }
 

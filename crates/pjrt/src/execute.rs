@@ -27,6 +27,7 @@ impl Executable {
     ) -> Result<()> {
         self.require_arguments(call)?;
         let donors: Vec<_> = self
+            .boundary
             .donors
             .iter()
             .map(|donor| donor.filter(|&parameter| !call.kept.contains(&(parameter as i64))))
@@ -57,7 +58,7 @@ impl Executable {
         drop(room);
 
         let mut results = results.into_iter();
-        for (index, (slot, donor)) in self.results.iter().zip(donors).enumerate() {
+        for (index, (slot, donor)) in self.boundary.results.iter().zip(donors).enumerate() {
             let whole = match slot.is_token {
                 true => Array::Here(Tensor::zeros(ElementType::Bool, &[0])),
                 false => results.next().expect("the signature has the program's own results"),
@@ -73,7 +74,7 @@ impl Executable {
     }
 
     fn require_arguments(&self, call: &Call) -> Result<()> {
-        for (index, slot) in self.parameters.iter().enumerate().filter(|(_, slot)| !slot.is_token) {
+        for (index, slot) in self.boundary.parameters.iter().enumerate().filter(|(_, slot)| !slot.is_token) {
             for (at, device) in call.devices.iter().enumerate() {
                 let Buffer { description, memory, .. } = (call.argument)(at, index);
                 let wrong = |how: String| Err(Error::invalid(format!("argument {index} of {} {how}", self.name)));
@@ -93,7 +94,7 @@ impl Executable {
         let identity = |parameter| std::ptr::from_ref((call.argument)(0, parameter));
         let donated: FxHashMap<_, _> =
             donors.iter().flatten().map(|&parameter| (identity(parameter), parameter)).collect();
-        for parameter in (0..self.parameters.len()).take_while(|_| !donated.is_empty()) {
+        for parameter in (0..self.boundary.parameters.len()).take_while(|_| !donated.is_empty()) {
             if let Some(donor) = donated.get(&identity(parameter)).filter(|&&donor| donor != parameter) {
                 let message = format!(
                     "{} is given one buffer as argument {parameter}, and to donate as argument {donor}",
@@ -113,8 +114,8 @@ impl Executable {
             }
             _ => Ok(None),
         };
-        let mut arguments = Vec::with_capacity(self.parameters.len());
-        for (index, slot) in self.parameters.iter().enumerate().filter(|(_, slot)| !slot.is_token) {
+        let mut arguments = Vec::with_capacity(self.boundary.parameters.len());
+        for (index, slot) in self.boundary.parameters.iter().enumerate().filter(|(_, slot)| !slot.is_token) {
             let whole = slot.placement.whole(|device| (call.argument)(device, index), settle);
             arguments.push(whole.map_err(|error| error.note(format!("it is argument {index} of {}", self.name)))?);
         }

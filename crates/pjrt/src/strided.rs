@@ -61,12 +61,12 @@ pub(crate) fn copy(
     loop {
         target[write..][..run].copy_from_slice(&source[read..][..run]);
         let Some(advanced) = (0..outer).rfind(|&dimension| index[dimension] + 1 < shape[dimension]) else { return };
-        for dimension in advanced..outer {
-            let next = if dimension == advanced { index[dimension] + 1 } else { 0 };
-            let steps = next as isize - index[dimension] as isize;
+        for (dimension, position) in index.iter_mut().enumerate().skip(advanced) {
+            let next = if dimension == advanced { *position + 1 } else { 0 };
+            let steps = next as isize - *position as isize;
             read = read.wrapping_add_signed(steps * from.strides[dimension]);
             write = write.wrapping_add_signed(steps * to.strides[dimension]);
-            index[dimension] = next;
+            *position = next;
         }
     }
 }

@@ -10,7 +10,7 @@ use pyo3::types::PyDict;
 use tandem::{ConnectOptions, Options, Recording, SimOptions, Tolerance};
 use tandem_pipeline::internals::files_of;
 use tandem_pipeline::{Definition, Group, OPTIONS};
-use tandem_pjrt::Profiled;
+use tandem_pjrt::{Analysis, MemoryNeeds, Profiled};
 
 use crate::errors::raise;
 use crate::executable::Executable;
@@ -52,6 +52,9 @@ impl Setup {
         Ok(defaults)
     }
 }
+
+/// The sizes in the chip's memory and in the host's, the chip's peak, and the operations, bytes and seconds.
+type Figures = ([u64; 4], [u64; 4], u64, [f64; 3]);
 
 fn setting<'py, T>(settings: &Bound<'py, PyDict>, name: &str) -> PyResult<Option<T>>
 where
@@ -118,6 +121,15 @@ impl Runtime {
         interruptible(py, move || {
             let split = program.get().0.clone().split(&options)?;
             split.check().map(|()| Split(split))
+        })
+    }
+
+    fn analyse(&self, py: Python, program: Py<Program>, devices: usize) -> PyResult<Figures> {
+        let setup = self.0.clone();
+        interruptible(py, move || {
+            let Analysis { chip, host, work } = Analysis::of(program.get().0.clone(), &setup.options()?, devices)?;
+            let sizes = |it: MemoryNeeds| [it.arguments, it.results, it.aliased, it.temporary];
+            Ok((sizes(chip), sizes(host), chip.peak(), [work.flops, work.bytes, work.seconds]))
         })
     }
 

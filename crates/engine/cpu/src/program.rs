@@ -80,6 +80,7 @@ pub struct Call {
 }
 
 /// What a kernel was made from.
+#[expect(clippy::large_enum_variant, reason = "each is in a `Call`, which is boxed")]
 pub enum Work {
     Map {
         formula: Formula,

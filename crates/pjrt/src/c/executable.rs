@@ -9,6 +9,7 @@ use tandem::Error;
 use super::entry::{Header, In, Lent, List, Out, Returned, Serialized, Unused, lend};
 use super::layouts::Layout;
 use super::values::{BufferType, LentStrings, NamedValue, Strings};
+use crate::boundary::Analysis;
 use crate::client::Client;
 use crate::device::Device;
 use crate::executable::Executable;
@@ -77,11 +78,11 @@ impl Compiled {
     }
 
     pub(super) fn parameters(&self) -> &Slots {
-        self.parameters.get_or_init(|| Slots::new(&self.executable.parameters))
+        self.parameters.get_or_init(|| Slots::new(&self.executable.boundary.parameters))
     }
 
     pub(super) fn results(&self) -> &Slots {
-        self.results.get_or_init(|| Slots::new(&self.executable.results))
+        self.results.get_or_init(|| Slots::new(&self.executable.boundary.results))
     }
 
     /// A program that is not partitioned has none.
@@ -174,7 +175,7 @@ entries! {
     }
 
     fn Executable_NumOutputs(executable: In<Compiled>, num_outputs: Out<usize>) {
-        num_outputs.set(executable.executable.results.len())
+        num_outputs.set(executable.executable.boundary.results.len())
     }
 
     /// No code is made for a chip.
@@ -213,14 +214,14 @@ entries! {
     fn Shardings_PJRT_Executable_OutputShardings(executable: In<Compiled>, num_outputs: Out<LentStrings>) {
         // XLA gives the empty tuple a sharding, and the client counts on that.
         static OF_NO_RESULTS: OnceLock<Strings> = OnceLock::new();
-        if executable.executable.results.is_empty() && executable.executable.grid.partitions > 1 {
+        if executable.executable.boundary.results.is_empty() && executable.executable.grid.partitions > 1 {
             return num_outputs.set(OF_NO_RESULTS.get_or_init(|| Strings::from_iter([Vec::new()])).lend());
         }
         num_outputs.set(executable.shardings(executable.results()))
     }
 
     fn Executable_GetCostAnalysis(executable: In<Compiled>, num_properties: Out<usize>, properties: Out<*const NamedValue>) {
-        let work = executable.executable.estimate()?.work;
+        let work = executable.executable.analysis()?.work;
         let costs = executable.costs.get_or_init(|| {
             [
                 NamedValue::float("flops", work.flops as f32),
@@ -238,9 +239,9 @@ entries! {
         host_generated_code_size_in_bytes: Out<[u64; 5]>,
         peak_memory_in_bytes: Out<u64>,
     ) clearing the rest {
-        let [chip, host] = executable.executable.memory_needs()?;
+        let Analysis { chip, host, .. } = executable.executable.analysis()?;
         generated_code_size_in_bytes.set([0, chip.arguments, chip.results, chip.aliased, chip.temporary])?;
         host_generated_code_size_in_bytes.set([0, host.arguments, host.results, host.aliased, host.temporary])?;
-        peak_memory_in_bytes.set(chip.arguments + chip.beyond_arguments())
+        peak_memory_in_bytes.set(chip.peak())
     }
 }

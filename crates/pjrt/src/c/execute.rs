@@ -75,8 +75,8 @@ entries! {
         let executable = executable.executable();
         let (count, width) = (*num_devices, *num_args);
         let devices = if let Some(device) = execute_device { std::slice::from_ref(device) } else { &executable.devices };
-        if (count, devices.len(), width) != (executable.devices.len(), count, executable.parameters.len()) {
-            let (name, devices, parameters) = (&executable.name, executable.devices.len(), executable.parameters.len());
+        if (count, devices.len(), width) != (executable.devices.len(), count, executable.boundary.parameters.len()) {
+            let (name, devices, parameters) = (&executable.name, executable.devices.len(), executable.boundary.parameters.len());
             return Err(Error::invalid(format!(
                 "{name} takes {parameters} arguments on each of {devices} devices, but was given {width} on each of {count}"
             )));

@@ -54,7 +54,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Lowering:
-    """What the function closes over is passed as arguments, so that the text stays small. `device` is the first."""
+    """What the function closes over is passed as arguments, so that the text stays small.
+
+    `device` is the first of so many `devices`.
+    """
 
     lowered: jax.stages.Lowered
     closed_over: Sequence[Any]
@@ -62,6 +65,7 @@ class Lowering:
     results: list[Result]
     callbacks: list[Callback]
     device: Any
+    devices: int
 
     @property
     def identity(self) -> Hashable:
@@ -94,7 +98,7 @@ def lower(traced: jax.stages.Traced, platform: str) -> Lowering:
         ref = details["mut"].out_mut[at] if details["mut"] else None
         results.append(Result(aval, None if ref is None else kept[ref]))
     callbacks = [_unwrapped(callback) for callback in details["host_callbacks"]]
-    return Lowering(lowered, closed_over, parameters, results, callbacks, devices[0])
+    return Lowering(lowered, closed_over, parameters, results, callbacks, devices[0], len(devices))
 
 
 def _with_constants_as_arguments(traced: Any) -> Any:

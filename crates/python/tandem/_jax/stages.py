@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -42,6 +44,23 @@ class Traced:
         return Lowered(self._traced, self._owner._specialise(self._traced, platform), self._owner)
 
 
+@dataclass(frozen=True)
+class MemoryAnalysis:
+    """Modelled, for one chip, under JAX's names."""
+
+    argument_size_in_bytes: int
+    output_size_in_bytes: int
+    alias_size_in_bytes: int
+    temp_size_in_bytes: int
+    host_argument_size_in_bytes: int
+    host_output_size_in_bytes: int
+    host_alias_size_in_bytes: int
+    host_temp_size_in_bytes: int
+    peak_memory_in_bytes: int
+    generated_code_size_in_bytes: int = 0
+    host_generated_code_size_in_bytes: int = 0
+
+
 class _Stage:
     def __init__(self, traced: jax.stages.Traced, specialised: Specialised, owner: Jitted) -> None:
         self._traced, self._specialised, self._owner = traced, specialised, owner
@@ -51,6 +70,14 @@ class _Stage:
     @property
     def out_info(self) -> Any:
         return self._traced.out_info
+
+    @functools.cached_property
+    def _figures(self) -> tuple[list[int], list[int], int, list[float]]:
+        return self._owner._runtime.analyse(self._specialised.compiled.program, self._specialised.lowering.devices)
+
+    def cost_analysis(self) -> dict[str, float]:
+        """Modelled, for one chip. The time is an estimate."""
+        return dict(zip(("flops", "bytes accessed", "optimal_seconds"), self._figures[3], strict=True))
 
 
 class Lowered(_Stage):
@@ -96,6 +123,10 @@ class Compiled(_Stage):
             if (type(given), given.shape, given.dtype) != (type(wanted), wanted.shape, wanted.dtype):
                 name = ("args", "kwargs")[path[0].idx] + jax.tree_util.keystr(path[1:])
                 raise TypeError(f"{name} was compiled as {wanted.str_short()}, and is called with {given.str_short()}")
+
+    def memory_analysis(self) -> MemoryAnalysis:
+        chip, host, peak, _ = self._figures
+        return MemoryAnalysis(*[*chip, *host, peak])
 
     def as_text(self) -> str:
         """The device half, and then the host half."""
