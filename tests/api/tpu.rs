@@ -111,10 +111,11 @@ fn a_product_with_a_vector_is_exact_unless_that_assumption_is_dropped() {
 
 #[test]
 fn a_loop_rounds_what_changes_in_every_trip_and_stays_compiled() {
-    let w = vec![Tensor::new(&[1, 1], &[1.1f32])];
-    let outcome = run(&ten_trips("tensor<1x1xf32>", SQUARING), &Options::default(), w);
+    let w = vec![Tensor::new(&[2, 2], &[1.1f32, 0.0, 0.0, 1.1])];
+    let outcome = run(&ten_trips("tensor<2x2xf32>", SQUARING), &Options::default(), w);
     let bf16 = |x: f32| f32::from_bits((x.to_bits() + 0x7fff + (x.to_bits() >> 16 & 1)) & !0xffff);
-    assert_eq!(outcome.results[0].values::<f32>(), [(0..10).fold(1.1, |x, _| bf16(x) * bf16(1.1))]);
+    let power = (0..10).fold(1.1, |x, _| bf16(x) * bf16(1.1));
+    assert_eq!(outcome.results[0].values::<f32>(), [power, 0.0, 0.0, power]);
     assert_eq!(outcome.evaluated_ops_in_loops, 0);
 }
 

@@ -242,3 +242,28 @@ def test_nothing_stays_shared_with_a_numpy_argument():
         argument[:] = 5
         assert all(np.all(array == 1) for array in results or seen)
     assert len(seen) == 1
+
+
+def test_repeated_calls_with_small_arrays_follow_their_arguments_and_the_flags():
+    offset = jnp.arange(3.0)
+
+    def f(flag, unused, empty, count, wave, sign, *, matrix):
+        return ~flag, tandem.on_host(jnp.sqrt)(matrix) + offset, empty, count * sign, wave * 1j, 1.5
+
+    ours, theirs = tandem.jit(f, backend="cpu", static_argnums=5), jax.jit(f, static_argnums=5)
+    last, outcomes = jax.devices()[-1], []
+    for step, (device, sign) in enumerate([(None, 1)] * 3 + [(None, -1)] * 2 + [(last, -1)] * 3):
+        arrays = np.array([step % 2], bool), np.ones(5), np.ones((0, 2)), np.int8(step), np.full(3, step, "complex64")
+        arguments, matrix = (*jax.device_put(arrays, device), sign), jnp.full((2, 3), step**2, "float32")
+        outcomes += zip(ours(*arguments, matrix=matrix), theirs(*arguments, matrix=matrix), strict=True)
+    for found, expected in outcomes:
+        np.testing.assert_array_equal(found, expected, strict=True)
+        assert (found.aval, found.sharding, found.committed) == (expected.aval, expected.sharding, expected.committed)
+
+    negative = -matrix
+    with jax.debug_nans(), pytest.raises(FloatingPointError):
+        ours(*arguments, matrix=negative)
+    assert "sqrt" in str(jax.make_jaxpr(lambda: ours(*arguments, matrix=matrix))())
+    matrix.delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        ours(*arguments, matrix=matrix)

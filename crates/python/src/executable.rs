@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tandem::{Buffer, ElementType, Trace, Type};
+use tandem::{Buffer, ElementType, Outcome, Parameter, Trace, Type};
 use tandem_pipeline::internals::{self, bind_arguments, positional_names};
 use tandem_pjrt::Profiled;
 
@@ -53,6 +53,12 @@ impl Executable {
         let types = arguments.iter().map(|tensor| Ok(tensor.get().buffer()?.ty().clone()));
         let (loaded, types) = (self.loaded.clone(), types.collect::<PyResult<Vec<_>>>()?);
         interruptible(py, move || loaded.executable().prepare(&types.iter().map(stand_in).collect::<Vec<_>>()))
+    }
+
+    /// Writes the trace, if one is wanted.
+    fn conclude(&self, outcome: &Outcome) -> tandem::Result<Traffic> {
+        self.trace.iter().try_for_each(|path| tandem_files::write_bytes(path, Trace::of(outcome).json()))?;
+        Ok((outcome.traffic.messages, outcome.traffic.bytes, outcome.traffic.round_trips))
     }
 
     /// A buffer lives on one server, so it is of no use to a run that is spread over several.
@@ -125,10 +131,37 @@ impl Executable {
                 (outcome.results.drain(..).map(Buffer::from).collect(), outcome)
             };
             host.take_recording().zip(recording).map_or(Ok(()), |(calls, path)| calls.save(path))?;
-            self.trace.iter().try_for_each(|path| tandem_files::write_bytes(path, Trace::of(&outcome).json()))?;
             let results = results.into_iter().map(|buffer| Tensor::of(buffer, self.keeps_buffers())).collect();
-            Ok((results, (outcome.traffic.messages, outcome.traffic.bytes, outcome.traffic.round_trips)))
+            Ok((results, self.conclude(&outcome)?))
         })
+    }
+
+    /// A run without host functions, for many small tensors of numbers, each of which would cost a Python object.
+    ///
+    /// The arguments after the `constants` follow each other in `packed`, and the results come back in the same way.
+    fn run_packed(&self, py: Python, constants: Vec<Py<Tensor>>, mut packed: &[u8]) -> PyResult<(Vec<u8>, Traffic)> {
+        let mut arguments = all_local(py, &constants)?;
+        let misfit = || PyValueError::new_err("the bytes do not fit the parameters");
+        for Parameter { ty, .. } in self.loaded.executable().parameters().iter().skip(arguments.len()) {
+            let (Some(element), Some(shape), Some(size)) = (ty.element(), ty.static_dims(), ty.bytes()) else {
+                return Err(misfit());
+            };
+            arguments.push(tandem::Tensor::from_raw(element, shape, packed.split_off(..size).ok_or_else(misfit)?));
+        }
+        if !packed.is_empty() {
+            return Err(misfit());
+        }
+        released(py, || {
+            let unbound = Functions::new();
+            let outcome = self.loaded.run(|executable| executable.run(arguments, &mut host(&unbound)), |it| it)?;
+            let results: Vec<_> = outcome.results.iter().map(tandem::Tensor::bytes).collect();
+            Ok((results.concat(), self.conclude(&outcome)?))
+        })
+    }
+
+    #[getter]
+    fn is_remote(&self) -> bool {
+        self.servers > 0
     }
 }
 

@@ -4,7 +4,7 @@
 |---|---|
 | `jit` | The function that `tandem.jit` gives, and its cache |
 | `stages` | What its `trace`, `lower` and `compile` give |
-| `call` | One program, and how a call reaches it |
+| `call`, `packed` | One program, and how a call reaches it; a short way for small arrays |
 | `arrays`, `unreduced`, `callbacks` | JAX's values as tensors and back; its callbacks as host functions |
 | `plugin` | Gives JAX the PJRT plugin |
 | `private`, `lowering`, `placements` | What needs JAX's private parts: at each call, to lower, and for results |

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,7 +13,11 @@ from tandem._jax import arrays, placements, private
 from tandem._jax.callbacks import host_function
 from tandem._jax.lowering import Lowering
 from tandem._native import Tensor
+from tandem._reports import Traffic
 from tandem._staging import Compiled, Invocation, Staged
+
+# Gives the results and the traffic, or `None` if an argument's bytes cannot be read in this way.
+Packed = Callable[[list[Any]], tuple[Any, Traffic] | None]
 
 
 class Specialised:
@@ -69,6 +73,8 @@ class Call:
 
     def __init__(self, specialised: Specialised, leaves: Sequence[Any]) -> None:
         self.specialised = specialised
+        self.has_run = False
+        self.packed: Packed | None = None
         self._sources = [parameter.source for parameter in specialised.lowering.parameters]
         self._writers: list[arrays.Writer] = []
         # Positions among the arguments.

@@ -12,7 +12,8 @@ from typing import Any
 import jax
 
 from tandem._jax import arrays, lowering, private, stages
-from tandem._jax.call import Call, Specialised
+from tandem._jax.call import Call, Packed, Specialised
+from tandem._jax.packed import packed
 from tandem._reports import Explanation, Split
 from tandem._staging import Invocation, Staged
 
@@ -34,6 +35,8 @@ _REMEMBERED = 4096
 class _Cache:
     def __init__(self) -> None:
         self.calls: dict[Hashable, Call] = {}
+        # How to tell a call that is like the latest packed one, and how to make it.
+        self.latest: tuple[private.Matcher, Packed] | None = None
         self.programs: weakref.WeakValueDictionary[Hashable, Specialised] = weakref.WeakValueDictionary()
         private.clear_with_jax(self)
 
@@ -43,6 +46,7 @@ class _Cache:
         self.calls[key] = call
 
     def cache_clear(self) -> None:
+        self.latest = None
         self.calls.clear()
         self.programs.clear()
 
@@ -66,10 +70,20 @@ class Jitted(Staged):
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # A small call takes as long as the code that it touches, so a repeated one skips all that it can.
+        if self._cache.latest:
+            leaves_if_alike, run = self._cache.latest
+            if (leaves := leaves_if_alike(args, kwargs)) is not None and (outcome := run(leaves)):
+                results, self.traffic = outcome
+                return results
         if private.is_left_to_jax():
             return self._jitted(*args, **kwargs)
         call, leaves = self._find(args, kwargs)
         call.specialised.load()
+        if not call.has_run:
+            call.has_run, call.packed = True, packed(call.specialised, leaves)
+        if call.packed and not private.checks_results():
+            self._cache.latest = private.matcher(self._jitted, args, kwargs), call.packed
         results = self._run(call.invocation(leaves))
         if private.checks_results():
             private.check_results(call.specialised.name, results, self._f, args, kwargs)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src import api_util, config, core, dispatch, mesh, sharding_impls, tree_util, util
 from jax._src.array import ArrayImpl
 from jax._src.lib import _jax, jax_jit, xla_client
@@ -16,6 +19,8 @@ from tandem._arrays import DeviceArray
 
 TESTED_VERSIONS = ("0.9.2", "0.10.2")
 Function = Callable[..., Any]
+# Gives a call's leaves, or `None` if it is not the kind of call that is looked for.
+Matcher = Callable[[tuple[Any, ...], dict[str, Any]], list[Any] | None]
 # JAX 0.9 has only the default one.
 _REGISTRY = getattr(tree_util, "tracing_registry", tree_util.default_registry)
 
@@ -50,6 +55,27 @@ def argument_parser(jitted: Any) -> Callable[[tuple[Any, ...], dict[str, Any]], 
         return (structure, config.trace_context(), config.device_context.value, checks_results()), leaves
 
     return parse
+
+
+def matcher(jitted: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Matcher:
+    """Recognises calls that differ from this one only in the values of their arrays. All its leaves are arrays."""
+    numbers, names = jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
+    traces, flags = core.trace_ctx, (config.device_context, config.debug_nans, config.debug_infs)
+    value, kind = operator.attrgetter("value"), operator.attrgetter("__class__", "aval", "_committed", "_sharding")
+    parse, context = jax_jit.parse_arguments, config.trace_context
+    structure, leaves = parse(args, (*kwargs.values(),), (*kwargs,), numbers, names, _REGISTRY)
+    settings, kinds = (traces.trace, context(), *map(value, flags)), [*map(kind, leaves)]
+
+    def leaves_if_alike(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
+        if (traces.trace, context(), *map(value, flags)) != settings:
+            return None
+        given, leaves = parse(args, (*kwargs.values(),), (*kwargs,), numbers, names, _REGISTRY)
+        try:
+            return leaves if given == structure and [*map(kind, leaves)] == kinds else None
+        except AttributeError:
+            return None
+
+    return leaves_if_alike
 
 
 def leaf_types(leaves: Sequence[Any]) -> tuple[Hashable, ...]:
@@ -120,6 +146,41 @@ def array_maker(
     devices, shared = [device], xla_client.HostBufferSemantics.ZERO_COPY
     # Not copied, and not narrowed to 32 bits. Keywords would take longer to pass.
     return lambda array: put(aval, sharding, [array], devices, committed, False, shared, True)
+
+
+def unpacker(avals: Sequence[Any], committed: Sequence[bool], device: Any) -> Callable[[bytes], list[jax.Array]]:
+    """Copies JAX arrays of these types out of bytes in which they follow each other."""
+    sharding, devices = jax.sharding.SingleDeviceSharding(device), [device]
+    put: Function = xla_client.batched_device_put
+    copied = xla_client.HostBufferSemantics.IMMUTABLE_ONLY_DURING_CALL
+    offsets = [0, *itertools.accumulate(aval.size * aval.dtype.itemsize for aval in avals)]
+    # Each is some memory, with the arguments of `put` for the arrays in it. Calls that overlap take one each.
+    spares: list[tuple[bytearray, list[tuple[Any, ...]]]] = []
+
+    def new_spare() -> tuple[bytearray, list[tuple[Any, ...]]]:
+        memory, puts = bytearray(offsets[-1]), []
+        for aval, offset, is_committed in zip(avals, offsets[:-1], committed, strict=True):
+            plain = core.ShapedArray(aval.shape, aval.dtype, aval.weak_type)
+            view = np.ndarray(aval.shape, aval.dtype, memory, offset)
+            puts.append((plain, sharding, [view], devices, is_committed, True, copied, True))
+        return memory, puts
+
+    def unpack(data: bytes) -> list[jax.Array]:
+        try:
+            spare = spares.pop()
+        except IndexError:
+            spare = new_spare()
+        memory, puts = spare
+        memory[:] = data
+        arrays = [*itertools.starmap(put, puts)]
+        spares.append(spare)
+        return arrays
+
+    return unpack
+
+
+def is_cpu_array(value: Any) -> bool:
+    return type(value) is ArrayImpl and all(device.platform == "cpu" for device in value.sharding.device_set)
 
 
 def wrap_key(data: jax.Array, dtype: Any) -> jax.Array:
