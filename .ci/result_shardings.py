@@ -45,7 +45,9 @@ def as_hlo_sharding(attribute: Any, module: Any) -> Any:
 def by_shardy(module: Any) -> list[Any]:
     passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(module.operation)
     main: Any = ir.SymbolTable(module.operation)["main"]
-    results = map(ir.DictAttr, main.result_attrs) if "res_attrs" in main.attributes else [{}] * len(main.type.results)
+    results: list[Any] = [{}] * len(main.type.results)
+    if "res_attrs" in main.attributes:
+        results = [*map(ir.DictAttr, main.result_attrs)]
     whole = xla_client.HloSharding.replicate()
     return [as_hlo_sharding(it["sdy.sharding"], module) if "sdy.sharding" in it else whole for it in results]
 

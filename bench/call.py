@@ -44,7 +44,7 @@ def leaves_on(device: Any, count: int) -> list[Array]:
 def compare(name: str, function: Function, count: int, calls: int) -> None:
     on_tandem = function, leaves_on(jax.devices()[0], count)
     on_cpu = jax.jit(increment), leaves_on(jax.devices("cpu")[0], count)
-    rounds = [[microseconds(*each, calls) for each in (on_tandem, on_cpu)] for _ in range(1 + ROUNDS)][1:]
+    rounds = [(microseconds(*on_tandem, calls), microseconds(*on_cpu, calls)) for _ in range(1 + ROUNDS)][1:]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     print(f"{count:4} leaves, {name:24} {ours:6.1f} µs, the CPU {theirs:6.1f} µs: {ours / theirs:.2f} times the cost")
 

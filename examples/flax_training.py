@@ -34,8 +34,8 @@ def step(model: nnx.Sequential, optimizer: nnx.Optimizer[nnx.Sequential], inputs
         losses: Array = optax.softmax_cross_entropy_with_integer_labels(model(inputs), labels)
         return losses.mean()
 
-    loss: Array
-    loss, gradients = nnx.value_and_grad(loss_of)(model)
+    outcome: tuple[Array, nnx.State[str, Array]] = nnx.value_and_grad(loss_of)(model)
+    loss, gradients = outcome
     optimizer.update(model, gradients)
     return loss
 

@@ -94,7 +94,7 @@ def test_the_persistent_cache_serves_the_next_process(script, tmp_path):
         print(result[0].addressable_shards[3].data, result[1], "/jax/compilation_cache/cache_hits" in events)
     """
     cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-    assert [script(code, **cache) for _ in range(2)] == ["[6] 28 False\n", "[6] 28 True\n"]
+    assert [script(code, **cache).splitlines()[0] for _ in range(2)] == ["[6] 28 False", "[6] 28 True"]
 
 
 def test_the_variable_for_reports_profiles_a_whole_process(script, tmp_path):

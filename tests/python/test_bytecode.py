@@ -118,9 +118,9 @@ def write(text, version):
 )
 def test_reads_what_jaxlib_reads(f, version):
     bytecode, expected = write(lowered(f), version)
-    text = tandem._native.Program.from_bytes("program", bytecode).text()
+    ((_, text),) = tandem._native.Program.from_files([("program", bytecode)], (None, [], [])).files()
     with mlir.make_ir_context():
-        assert ir.Module.parse(text).operation.get_asm(enable_debug_info=True) == expected
+        assert ir.Module.parse(text.decode()).operation.get_asm(enable_debug_info=True) == expected
 
 
 @pytest.mark.parametrize("f", [*PORTABLE, callbacks, collectives])

@@ -87,7 +87,9 @@ fn every_annotation_takes_the_shape_of_its_operand() {
         let mut module = running::lower(running::parse(&text), &arguments).unwrap();
         assert!(running::is_static(&module), "{target}");
         tandem_specialize::to_core(&mut module).unwrap();
-        assert_eq!(module.all_ops(), [], "{target}");
+        // A layout stays as a conversion, which tells the chip how to pad.
+        let left: Vec<_> = module.all_ops().into_iter().map(|op| module[op].kind.name().to_owned()).collect();
+        assert_eq!(left, Vec::from_iter((target == "LayoutConstraint").then_some("stablehlo.convert")), "{target}");
     }
 }
 

@@ -60,7 +60,8 @@ class Jitted(Staged):
         stages.refuse_compiler_options(own.pop("compiler_options", None))
         functools.update_wrapper(self, f, updated=())
         super().__init__(own)  # type: ignore[arg-type]
-        self._f, self._jitted = f, jax.jit(f, **for_jax)
+        self._f = f
+        self._jitted: Any = jax.jit(f, **for_jax)
         self._platform = "cpu" if own.get("backend") == "cpu" else "tpu"
         with private.blaming_the_version():
             self._parse = private.argument_parser(self._jitted)
@@ -121,7 +122,8 @@ class Jitted(Staged):
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> jax.stages.Traced:
         if any(map(arrays.is_remote, self._parse(args, kwargs)[1])):
             args, kwargs = jax.tree.map(arrays.described, (args, kwargs))
-        return self._jitted.trace(*args, **kwargs)
+        traced: jax.stages.Traced = self._jitted.trace(*args, **kwargs)
+        return traced
 
     def _specialise(self, traced: jax.stages.Traced, platform: str | None = None) -> Specialised:
         with private.blaming_the_version():

@@ -40,7 +40,7 @@ def _on_one_device(aval: Any, stated: Any, otherwise: Sharding | None, devices: 
         is_on_host = aval.memory_space == jax.memory.Space.Host
         return otherwise.with_memory_kind("pinned_host") if otherwise and is_on_host else otherwise
     if isinstance(stated, jax.NamedSharding):
-        axes = [None if axis is jax.P.UNCONSTRAINED else axis for axis in stated.spec.partitions]
+        axes = [None if axis is jax.P.UNCONSTRAINED else axis for axis in stated.spec._partitions]
         stated = stated.update(spec=stated.spec.update(partitions=axes))
     sharding: Sharding = pxla.maybe_concretize_mesh(stated, devices) if devices else stated
     return sharding

@@ -88,7 +88,7 @@ def leaf_types(leaves: Sequence[Any]) -> tuple[Hashable, ...]:
     )
 
 
-def _other_type(leaf: Any) -> Hashable:
+def _other_type(leaf: Any) -> Any:
     if isinstance(leaf, DeviceArray):
         return DeviceArray, leaf.shape, leaf.dtype
     try:

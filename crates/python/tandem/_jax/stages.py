@@ -64,7 +64,8 @@ class MemoryAnalysis:
 class _Stage:
     def __init__(self, traced: jax.stages.Traced, specialised: Specialised, owner: Jitted) -> None:
         self._traced, self._specialised, self._owner = traced, specialised, owner
-        self.args_info, self.in_tree, self.in_avals = traced.args_info, traced.in_tree, traced.in_avals
+        self.in_tree: Any = traced.in_tree
+        self.args_info, self.in_avals = traced.args_info, traced.in_avals
         self.out_tree, self.donate_argnums = traced.out_tree, traced.donate_argnums
 
     @property

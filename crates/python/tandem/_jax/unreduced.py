@@ -20,7 +20,7 @@ def _terms(sharding: Any) -> dict[Any, tuple[int, ...]]:
 
 
 def _indices(sharding: Any, shape: tuple[int, ...]) -> Any:
-    return sharding.update(spec=jax.P(*sharding.spec.partitions)).devices_indices_map(shape)
+    return sharding.update(spec=jax.P(*sharding.spec._partitions)).devices_indices_map(shape)
 
 
 def summed(array: jax.Array) -> NDArray[Any]:
