@@ -24,6 +24,8 @@ fn is_exact_op(module: &Module, op: &Op) -> bool {
             Some(K::Binary(B::Add | B::Multiply | B::And | B::Or | B::Xor)) => is_whole,
             _ => false,
         },
+        // Updates of one element may be combined in any order, and narrow floats in f32.
+        K::Scatter(_) => is_whole || module[op.regions[0]].ops.is_empty(),
         K::Sort { is_stable, .. } => {
             let is_strict =
                 matches!(only_op(module, op.regions[0]), Some(K::Compare(Direction::Lt | Direction::Gt, _)));
