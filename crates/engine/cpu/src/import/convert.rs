@@ -41,6 +41,8 @@ impl Importer<'_> {
         }
         let step = match (from.class(), to.class()) {
             (_, Class::Complex) => {
+                // A real number is converted before it gets its imaginary part, since `f8E8M0FNU` has no zero.
+                let x = if from.is_complex() { x } else { self.convert(x, to.real())? };
                 let (re, im) = self.parts(x);
                 let parts = [self.convert(re, to.real())?, self.convert(im, to.real())?];
                 self.graph.apply(Complex, &parts)

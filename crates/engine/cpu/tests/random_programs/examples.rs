@@ -74,3 +74,19 @@ fn a_scatter_has_the_wider_type_of_its_body() {
     // With 700 updates, the sums pass what the inputs' type holds.
     ["1", "700"].into_iter().for_each(|updates| assert_agrees(&text.replace("$N", updates)));
 }
+
+#[test]
+fn a_type_without_a_zero_gains_true_zeros() {
+    assert_agrees(
+        "func.func @main(%x: tensor<1x1x4xf32>) -> (tensor<1x1x4xcomplex<f32>>, tensor<1x1x9xf32>) {
+          %powers = stablehlo.convert %x : (tensor<1x1x4xf32>) -> tensor<1x1x4xf8E8M0FNU>
+          %z = stablehlo.convert %powers : (tensor<1x1x4xf8E8M0FNU>) -> tensor<1x1x4xcomplex<f32>>
+          %ones = stablehlo.constant dense<1.0> : tensor<1x1x4xf8E8M0FNU>
+          %huge = stablehlo.constant dense<1.7014118e38> : tensor<1x1x1xf8E8M0FNU>
+          %padded = stablehlo.convolution(%ones, %huge) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0],
+            window = {pad = [[1, 1]], lhs_dilate = [2]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64}
+            : (tensor<1x1x4xf8E8M0FNU>, tensor<1x1x1xf8E8M0FNU>) -> tensor<1x1x9xf32>
+          return %z, %padded : tensor<1x1x4xcomplex<f32>>, tensor<1x1x9xf32>
+        }",
+    );
+}
