@@ -125,3 +125,18 @@ def test_an_array_counts_by_its_shard():
         4 << 30,
         0,
     )
+
+
+def test_ragged_all_to_all_moves_slices_of_any_size(way):
+    jit, platform = way
+    sizes = np.array([[1, 0, 2, 1], [0, 0, 0, 3], [2, 1, 1, 0], [0, 3, 0, 0]])  # By sender, then by receiver.
+    starts, places = sizes.cumsum(1) - sizes, sizes.cumsum(0) - sizes
+    sent, expected = np.arange(32.0).reshape(4, 4, 2), np.full((4, 5, 2), -1.0)
+    for (sender, receiver), size in np.ndenumerate(sizes):
+        expected[receiver, places[sender, receiver] :][:size] = sent[sender, starts[sender, receiver] :][:size]
+
+    def exchange(*shards):
+        return jax.lax.ragged_all_to_all(*[shard[0] for shard in shards], axis_name="x")[None]
+
+    f = jax.shard_map(exchange, mesh=mesh_of(platform), in_specs=P("x"), out_specs=P("x"))
+    np.testing.assert_array_equal(jit(f)(sent, np.full((4, 5, 2), -1.0), starts, sizes, places, sizes.T), expected)

@@ -8,7 +8,7 @@
 | `arrays`, `unreduced`, `callbacks` | JAX's values as tensors and back; its callbacks as host functions |
 | `plugin` | Gives JAX the PJRT plugin |
 | `private`, `lowering`, `placements` | What needs JAX's private parts: at each call, to lower, and for results |
-| `tpu_rules`, `sharding_rules`, `outlining` | The lowering rules that `tandem.jit` and the plugin share |
+| `tpu_rules`, `sharding_rules`, `ragged`, `outlining` | The lowering rules that `tandem.jit` and the plugin share |
 """
 
 from pathlib import Path

@@ -13,6 +13,7 @@ from jax._src.lib import xla_client
 from jax._src.lib.mlir import ir
 from jax._src.lib.mlir.dialects import func, hlo
 
+from tandem._jax import ragged
 from tandem._jax.outlining import Rule, outlined
 
 Inspector = Callable[[xla_client.HloSharding], None]
@@ -127,4 +128,5 @@ WRAPPERS: dict[str, Rule] = {
     "custom_partitioning": _custom_partitioning,
     "debug_callback": _debug_callback,
     "debug_print": _debug_callback,
+    "ragged_all_to_all": lambda _own, *arguments, **params: ragged.lower(*arguments, **params),
 }
