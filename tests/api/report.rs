@@ -58,7 +58,8 @@ fn a_model_far_larger_than_the_machine_needs_no_inputs() {
         format!("%a = stablehlo.tanh %x : $T\n%b = stablehlo.sine %a {ON_HOST} : $T\n{}", SQUARING.replace("%x", "%b"));
     let report = explain(&ten_trips("tensor<1048576x1048576xf32>", &body));
     let text = report.to_string();
-    assert_eq!(row(&text, "host_compute_channel_0_retvals")[3..5], ["10", "40.00 TiB"]);
+    // One of 16 pieces.
+    assert_eq!(row(&text, "host_compute_channel_1_retvals")[3..5], ["10", "2.50 TiB"]);
     assert!(row(&text, "peak memory")[1].contains("does not fit"), "{text}");
     assert_mentions(&report.require_fit().unwrap_err(), &["4.00 TiB padded"]);
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::op::{Sharding, ShardingRule};
-use crate::{ElementType, Symbol, Tensor, Type};
+use crate::{ElementType, Side, Symbol, Tensor, Type};
 
 /// A constant tensor. A splat stays unexpanded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -149,8 +149,14 @@ impl Attributes {
     pub const FAULT: &str = "tandem.fault";
     /// On a function's argument: the name that the framework recorded.
     pub const NAME: &str = "tandem.name";
-    /// On the device's send or receive of sharded tensors: the bytes that cross one chip's link to the host.
+    /// On an identity: whose memory its result is in.
+    pub const MEMORY: &str = "tandem.memory";
+    /// On the device's send or receive of sharded tensors: the bytes that cross one chip's link to the host. On a launch
+    /// or a join: those of its tensors that have to be copied.
     pub const LINK_BYTES: &str = "tandem.link_bytes";
+    /// On a device half, in bytes: the chip's memory for messages under way to it and from it, and the arguments that
+    /// the host reads from it after the launch.
+    pub const STAGING: [&str; 3] = ["tandem.inbound_bytes", "tandem.outbound_bytes", "tandem.argument_bytes"];
 
     #[inline]
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
@@ -169,7 +175,30 @@ impl Attributes {
 
     /// See [`Attributes::LINK_BYTES`].
     pub fn link_bytes(&self) -> Option<u64> {
-        self.get(Self::LINK_BYTES)?.as_integer()?.try_into().ok()
+        self.bytes(Self::LINK_BYTES)
+    }
+
+    pub fn bytes(&self, name: &str) -> Option<u64> {
+        self.get(name)?.as_integer()?.try_into().ok()
+    }
+
+    pub fn set_bytes(&mut self, name: &str, bytes: u64) {
+        self.set(name, Attribute::integer(bytes.try_into().unwrap_or(i64::MAX), ElementType::I64));
+    }
+
+    /// See [`Attributes::MEMORY`].
+    #[inline]
+    pub fn memory(&self) -> Option<Side> {
+        match self.get(Self::MEMORY)?.as_str()? {
+            "host" => Some(Side::Host),
+            "device" => Some(Side::Device),
+            _ => None,
+        }
+    }
+
+    /// The value of [`Attributes::MEMORY`] for a side.
+    pub fn memory_of(side: Side) -> Attribute {
+        Attribute::string(&side.to_string())
     }
 
     pub fn set(&mut self, name: &str, value: Attribute) {

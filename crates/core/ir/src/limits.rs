@@ -20,3 +20,6 @@ pub const CONSTANT_BYTES: usize = 64 << 30;
 pub const ALIAS_BYTES: usize = 32 << 20;
 /// Locations inside locations, which is how a Python stack is written.
 pub const LOCATION_NESTING: usize = 400;
+
+/// The bytes from which a message is large: it is on the link for about as long as its latency, and its memory counts.
+pub const LARGE_MESSAGE: u64 = 256 << 10;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tandem_ir::op::{Annotation, CustomCall, HostCall};
-use tandem_ir::{Attribute, Attributes, Diagnostic, Module, OpId, OpKind, Result, Side};
+use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Op, OpId, OpKind, RegionId, Result, Side, ValueMap};
 
-use crate::split::form::{self, FRONTEND};
+use crate::split::form::{self, FRONTEND, MEMORY_KIND};
 use crate::tokens;
 
 const CALLBACKS: [&str; 4] = [
@@ -43,12 +43,50 @@ pub fn import(mut module: Module) -> Result<Module> {
     module[body].ops = std::mem::take(&mut module[outer].ops);
     module[body].results = std::mem::take(&mut module[outer].results);
     module[body].location = module[outer].location;
+    keep_arguments_on_host(&mut module, body)?;
     let types = module.types(&module[body].results);
     let cluster = module.new_op(OpKind::Cluster { soft_placement: true }, &[], types, &[body], location);
     module[outer].ops = vec![cluster];
     module[outer].results = module[cluster].results.to_vec();
     tandem_ir::verify_after("import StableHLO", &module)?;
     Ok(module)
+}
+
+/// Has a cluster read each argument that is in the host's memory through a move that says so.
+fn keep_arguments_on_host(module: &mut Module, cluster: RegionId) -> Result<()> {
+    let entry = module.entry()?.clone();
+    let (mut moves, mut moved) = (Vec::new(), ValueMap::default());
+    for (argument, attributes) in module[entry.body].arguments.clone().into_iter().zip(&entry.argument_attributes) {
+        let ty = module.ty(argument).clone();
+        if attributes.get(MEMORY_KIND).and_then(memory_of_kind) == Some(Side::Host) && ty.element().is_some() {
+            let op = module.new_op(OpKind::Convert, &[argument], [ty], &[], entry.location);
+            module[op].attributes.set(Attributes::MEMORY, Attributes::memory_of(Side::Host));
+            moved.insert(argument, module[op].results[0]);
+            moves.push(op);
+        }
+    }
+    if !moves.is_empty() {
+        module.rename(cluster, &moved);
+        module[cluster].ops.splice(..0, moves);
+    }
+    Ok(())
+}
+
+fn memory_of_kind(kind: &Attribute) -> Option<Side> {
+    match kind.as_str()? {
+        "pinned_host" | "unpinned_host" => Some(Side::Host),
+        "device" => Some(Side::Device),
+        _ => None,
+    }
+}
+
+/// The memory that an annotation moves its operand to.
+fn destination(op: &Op) -> Option<Side> {
+    match &op.kind {
+        OpKind::CustomCall(call) if &*call.target == "MoveToHost" => Some(Side::Host),
+        OpKind::CustomCall(call) if &*call.target == "MoveToDevice" => Some(Side::Device),
+        _ => memory_of_kind(op.attributes.get(FRONTEND)?.as_dictionary()?.get("_xla_buffer_placement")?),
+    }
 }
 
 /// The argument by which a program that was exported for several platforms is told the one to run on.
@@ -65,9 +103,12 @@ pub fn recognise(module: &mut Module, op: OpId) -> Result<()> {
     let annotation = module[op].kind.annotation().filter(|_| keeps_type);
     match (annotation, &mut module[op].kind) {
         (Some(Annotation::Memory), _) => {
-            let note = "a memory annotation moves nothing: a value is kept on the side that computes with it";
+            let note = "this memory is neither the chip's nor the host's, so the value stays where it is";
+            module[op].attributes = match destination(&module[op]) {
+                Some(side) => Attributes::default().with(Attributes::MEMORY, Attributes::memory_of(side)),
+                None => Attributes::default().with(Attributes::NOTE, Attribute::string(note)),
+            };
             module[op].kind = OpKind::Convert;
-            module[op].attributes = Attributes::default().with(Attributes::NOTE, Attribute::string(note));
         }
         (Some(Annotation::Sharding), _) => {
             let note = "a sharding constraint is kept for XLA, and does not change what is computed";

@@ -54,7 +54,7 @@ fn marks_callbacks_and_annotations_become_neutral() {
               %1 = stablehlo.sine %arg0 {tandem.mark = "host"} : tensor<4xf32>
               %2 = stablehlo.cosine %1 {tandem.mark = "device"} : tensor<4xf32>
               %3 = stablehlo.tanh %2 {mhlo.frontend_attributes = {other = "kept"}, tandem.mark = "host"} : tensor<4xf32>
-              %4 = stablehlo.convert %3 {tandem.note = "a memory annotation moves nothing: a value is kept on the side that computes with it"} : tensor<4xf32>
+              %4 = stablehlo.convert %3 {tandem.memory = "host"} : tensor<4xf32>
               %5 = "tandem.host_call"(%4) <{has_effect = false, name = "cb7"}> {mhlo.backend_config = {index = 7 : ui64}} : (tensor<4xf32>) -> tensor<4xf32>
               stablehlo.return %5 : tensor<4xf32>
             }) : () -> tensor<4xf32>

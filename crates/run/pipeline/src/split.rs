@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tandem_files::{io_error, write_together};
 use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
-use tandem_partition::{Explanation, Partitioned, partition};
+use tandem_partition::{Explanation, Partitioned, Sizes, partition};
 use tandem_syntax::print;
 use tandem_tensor::Charge;
 
@@ -49,7 +49,8 @@ impl Split {
             tandem_sharding::inform_device(&mut halves)?;
             return Ok(Self { dialect, halves, explanation: None, _memory });
         }
-        let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal };
+        let sizes = Sizes::for_memory(options.chip.memory_bytes());
+        let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal, sizes };
         tandem_sharding::annotate(&mut halves.host)?;
         let Partitioned { mut split, explanation } = partition(halves.host, &options)?;
         tandem_sharding::inform_device(&mut split)?;

@@ -5,6 +5,7 @@ use tandem_ir::{
     Attribute, Attributes, Diagnostic, Module, OpId, OpKind, RegionId, Result, Side, Symbol, Traits, limits,
 };
 
+use crate::prepare::destination;
 use crate::{Refusal, Sides};
 
 /// How an op is held in place among the others of its side.
@@ -41,6 +42,8 @@ pub struct Contents {
     pub refused: Option<OpId>,
     pub data_dependent_shape: bool,
     pub has_cluster: bool,
+    /// The memories that values are moved to.
+    pub moves_to: Sides,
     pub has_effect: bool,
     pub order: Order,
 }
@@ -49,7 +52,8 @@ impl Contents {
     /// Whether some of it belongs on the other side.
     pub fn departs_from(&self, side: Side) -> bool {
         let unfit_for_chip = self.refused.is_some() || self.data_dependent_shape;
-        (self.marked | self.only_on).has(side.other()) || (side == Side::Device && unfit_for_chip)
+        let needs_host = unfit_for_chip || self.moves_to.has(Side::Host);
+        (self.marked | self.only_on).has(side.other()) || (side == Side::Device && needs_host)
     }
 
     fn add(&mut self, other: Self) {
@@ -58,6 +62,7 @@ impl Contents {
         self.refused = self.refused.or(other.refused);
         self.data_dependent_shape |= other.data_dependent_shape;
         self.has_cluster |= other.has_cluster;
+        self.moves_to |= other.moves_to;
         self.has_effect |= other.has_effect;
         self.order = self.order.max(other.order);
     }
@@ -118,6 +123,7 @@ impl Survey {
                 refused: (may_be_refused && (self.refusal)(module, id).is_some()).then_some(id),
                 data_dependent_shape: traits.data_dependent_shape,
                 has_cluster: matches!(op.kind, OpKind::Cluster { .. }),
+                moves_to: destination(module, id).map_or(Sides::NEITHER, Sides::of),
                 has_effect: traits.has_effect,
                 order: Order::of(&op.kind, traits),
             });

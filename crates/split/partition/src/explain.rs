@@ -61,7 +61,7 @@ impl Explainer<'_> {
                 &Step::Run(op, sides) if sides.has(Side::Host) || !plan.demand.runs[op].has(Side::Host) => {
                     self.op(op, stage);
                 }
-                Step::Run(..) => {}
+                Step::Run(..) | Step::Receive(_) => {}
             }
         }
     }

@@ -40,6 +40,8 @@ pub enum Reason {
     Marked,
     /// Only a host can run it: a callback, say.
     HostOnly,
+    /// It puts a value in the host's memory, or reads it there for the device.
+    HostMemory,
     /// Soft placement, with the chip's objection.
     Refused(String),
     DataDependentShape,
@@ -125,6 +127,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Marked => f.write_str("marked for the host"),
             Self::HostOnly => f.write_str("only the host can run it"),
+            Self::HostMemory => f.write_str("its value is in the host's memory"),
             Self::Refused(why) => write!(f, "soft placement: {why}"),
             Self::DataDependentShape => f.write_str("the shape of its result depends on data"),
             Self::HoldsHostWork => f.write_str("the function that it applies holds host work"),

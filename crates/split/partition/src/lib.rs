@@ -4,7 +4,7 @@
 //!
 //! | Step | Decides |
 //! |---|---|
-//! | `prepare` | What is left of each cluster once calls are inlined and dead code is gone |
+//! | `prepare` | What is left of each cluster once calls are inlined and dead code is gone, and what is in the host's memory |
 //! | `place` | Which ops are bound to a side, and which are free to run on either |
 //! | `rules` | Where the free ops run, who carries loop state, and so which values cross |
 //! | `schedule` | One order for the ops and messages of each block |
@@ -25,7 +25,7 @@ mod sides;
 
 pub use explanation::{Crossing, Explanation, HostOp, Key, Loop, Note, Purpose, Reason, Site, Stage, State};
 pub use sides::Sides;
-use tandem_ir::{Module, OpId, Result, Side, Split, threads};
+use tandem_ir::{Module, OpId, Result, Side, Split, limits, threads};
 
 /// Says why the chip cannot run an op, or a type that it reads or makes.
 pub type Refusal = fn(&Module, OpId) -> Option<String>;
@@ -37,11 +37,28 @@ pub struct Options {
     /// An op that the chip refuses is an error unless it is marked for the host.
     pub strict: bool,
     pub refusal: Refusal,
+    pub sizes: Sizes,
+}
+
+/// From which sizes on hiding a transfer matters more than saving a message.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// A value of this size travels alone.
+    pub large_bytes: u64,
+    /// An update of twice this size is cut into pieces.
+    pub piece_bytes: u64,
+}
+
+impl Sizes {
+    /// For a chip with this much memory. A piece takes little of it, and is still large.
+    pub fn for_memory(bytes: u64) -> Self {
+        Self { large_bytes: limits::LARGE_MESSAGE, piece_bytes: (bytes / 512).max(limits::LARGE_MESSAGE) }
+    }
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimize: true, strict: false, refusal: |_, _| None }
+        Self { optimize: true, strict: false, refusal: |_, _| None, sizes: Sizes::for_memory(16 << 30) }
     }
 }
 
@@ -56,9 +73,9 @@ pub struct Partitioned {
 /// The module must come from a verified one, which is what bounds its size.
 pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let mut survey = contents::Survey::new(options.refusal);
-    let prepared = prepare::prepare(&mut module, &mut survey)?;
+    let prepared = prepare::prepare(&mut module, &mut survey, options)?;
     let placement = place::place(&module, &prepared, &mut survey, options)?;
-    let mut plan = rules::apply(module, prepared, placement, options.optimize)?;
+    let mut plan = rules::apply(module, prepared, placement, options)?;
     let schedule = schedule::schedule(&plan);
     let (ops, notes) = (plan.module.op_count(), std::mem::take(&mut plan.placement.notes));
     let half = |side| project::project(&plan, &schedule, side);

@@ -188,7 +188,13 @@ impl Projector<'_> {
                     };
                     ops.push(new);
                 }
-                Step::Message(message) => ops.push(self.message(message)),
+                Step::Message(message) if !(message.is_read_later && message.to == self.side) => {
+                    ops.push(self.message(message));
+                }
+                &Step::Receive(sent_at) => match &schedule[region][sent_at] {
+                    Step::Message(message) if message.to == self.side => ops.push(self.message(message)),
+                    _ => {}
+                },
                 Step::Launch(head) if self.side == Side::Host => {
                     let kind = OpKind::Launch { function: self.names[&owner].clone() };
                     let launch = self.emit(kind, &self.mapped(&self.launched(region, head)), &[], &[], at);

@@ -1,14 +1,15 @@
 //! File tests: each case in `files/` is a program, followed by what its split looks like in comments that start `//>`.
 //!
-//! A function without a cluster is taken as one. The first line of a case may hold `options:` with `plain`, `strict`
-//! or `hard` (no soft placement). Numbers in a summary are lines of the case. `UPDATE_EXPECT=1` rewrites the summaries.
+//! A function without a cluster is taken as one. The first line of a case may hold `options:` with `plain`, `strict`,
+//! `hard` (no soft placement) or `tiny` (64 bytes are large, and a piece has 128).
+//! Numbers in a summary are lines of the case. `UPDATE_EXPECT=1` rewrites the summaries.
 
 mod scale;
 
 use std::{fmt::Write, fs, path::Path};
 
 use tandem_ir::{ElementType, Location, Module, OpId, OpKind, Result, Source, Type, verify};
-use tandem_partition::{Options, Partitioned, partition};
+use tandem_partition::{Options, Partitioned, Sizes, partition};
 
 const SEPARATOR: &str = "\n// -----\n";
 
@@ -33,7 +34,9 @@ fn split(text: &str, flags: &str) -> Result<Partitioned> {
         let cluster = module.new_op(kind, &[], types, &[body], module[outer].location);
         (module[outer].ops, module[outer].results) = (vec![cluster], module[cluster].results.to_vec());
     }
-    let options = Options { optimize: !flags.contains("plain"), strict: flags.contains("strict"), refusal };
+    let sizes =
+        if flags.contains("tiny") { Sizes { large_bytes: 64, piece_bytes: 128 } } else { Options::default().sizes };
+    let options = Options { optimize: !flags.contains("plain"), strict: flags.contains("strict"), refusal, sizes };
     let partitioned = partition(module, &options)?;
     verify(&partitioned.split.host)?;
     verify(&partitioned.split.device)?;
@@ -121,4 +124,19 @@ macro_rules! files {
     )*};
 }
 
-files!(prepare, place, repeat, movement, carry, hoist, sink, rotate, rounds, head_and_tail, plain, clusters);
+files!(
+    prepare,
+    place,
+    repeat,
+    movement,
+    carry,
+    hoist,
+    sink,
+    rotate,
+    rounds,
+    head_and_tail,
+    plain,
+    clusters,
+    memory,
+    overlap
+);

@@ -11,6 +11,7 @@ mod run;
 mod shrink;
 mod tally;
 mod tape;
+mod waste;
 
 use std::fmt;
 

@@ -5,16 +5,22 @@ use std::{fmt, panic, sync::Arc};
 use tandem_check::{Verdict, check};
 use tandem_ir::op::CustomCall;
 use tandem_ir::{Attribute, ErrorKind, Module, OpKind, Source, Split, Tensor};
-use tandem_partition::{Options, partition};
+use tandem_partition::{Options, Sizes, partition};
 use tandem_syntax::{parse, print};
 
 use crate::run::{Event, Outcome, run};
+use crate::waste::waste;
 use crate::{Tally, Tape, damage, program};
 
-const DAMAGES: usize = 2;
-const STEPS: usize = 20_000;
+const STEPS: usize = 100_000;
 /// Fewer, since damage often leaves a loop without an end.
 const DAMAGED_STEPS: usize = 800;
+/// So small that the generator's vectors travel alone, in pieces of several lengths.
+const TINY: [Sizes; 3] = [
+    Sizes { large_bytes: 16, piece_bytes: 8 },
+    Sizes { large_bytes: 16, piece_bytes: 20 },
+    Sizes { large_bytes: 4, piece_bytes: 64 },
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Property {
@@ -31,6 +37,8 @@ pub enum Property {
     /// Each side has its effects in the order of the whole. No call is added, and only pure ones are left out.
     SameEffects,
     NoMoreRoundTrips,
+    /// No value crosses twice, or in a loop that does not change it.
+    NoWaste,
     /// A damaged split that is still proved runs to its end with nothing unread.
     ProofIsSound,
 }
@@ -74,13 +82,27 @@ fn all_properties(text: &str, tally: &mut Tally) -> Result<(), Violation> {
     let whole = Property::Runs
         .of("the whole program", run(Split { host: module.clone(), ..Split::default() }, &arguments, STEPS))?;
     let case = Case { module, arguments, whole };
+    let seed = case.module.attributes.get(program::DAMAGE).and_then(Attribute::as_integer).unwrap_or(0);
 
-    let (plain, optimised) = (case.split("the plain split", false)?, case.split("the split", true)?);
+    let plain = case.split("the plain split", Options { optimize: false, ..Options::default() })?;
+    let optimised = case.split("the split", Options::default())?;
+    let sizes = TINY[seed as usize % TINY.len()];
+    let overlapped = case.split("the overlapped split", Options { sizes, ..Options::default() })?;
     let before = case.behaves("the plain split", plain.clone())?;
     let after = case.behaves("the split", optimised.clone())?;
     Property::NoMoreRoundTrips.holds_if(after.round_trips <= before.round_trips, || {
         format!("the split makes {}, and the plain one {}", after.round_trips, before.round_trips)
     })?;
+    let streamed = case.behaves("the overlapped split", overlapped.clone())?;
+    for split in [&optimised, &overlapped] {
+        if let Some(waste) = waste(&split.host).or_else(|| waste(&split.device)) {
+            return Err(Property::NoWaste.broken(format!("{waste}\n{}", halves(split))));
+        }
+    }
+    tally.add_traffic([&after, &streamed].map(|it| [it.messages, it.bytes, it.round_trips]));
+    let has_slice = |half: &Module| half.all_ops().into_iter().any(|op| matches!(half[op].kind, OpKind::Slice(_)));
+    tally.saw_if(streamed.messages > after.messages, "run: large values travel alone");
+    tally.saw_if(has_slice(&overlapped.host), "run: an update is cut into pieces");
     tally.saw_if(after.messages > 0, "run: sends messages");
     tally.saw_if(after.round_trips > 0, "run: makes round trips");
     tally.saw_if(after.round_trips < before.round_trips, "run: fewer round trips than the plain split");
@@ -91,11 +113,11 @@ fn all_properties(text: &str, tally: &mut Tally) -> Result<(), Violation> {
     if matches!(launches.collect::<Vec<_>>()[..], [only] if top_level.contains(&only)) {
         tally.saw("run: saved as a StableHLO pair");
         case.behaves("the saved split", saved(optimised.clone())?)?;
+        case.behaves("the saved overlapped split", saved(overlapped.clone())?)?;
     }
 
-    let seed = case.module.attributes.get(program::DAMAGE).and_then(Attribute::as_integer).unwrap_or(0);
     let mut tape = Tape::random(seed as u64);
-    [optimised, plain].iter().cycle().take(DAMAGES).try_for_each(|split| case.damage(split, &mut tape, tally))
+    [optimised, plain, overlapped].iter().try_for_each(|split| case.damage(split, &mut tape, tally))
 }
 
 fn read_back(name: &str, text: &str) -> Result<Module, Violation> {
@@ -143,8 +165,7 @@ struct Case {
 }
 
 impl Case {
-    fn split(&self, which: &str, optimize: bool) -> Result<Split, Violation> {
-        let options = Options { optimize, ..Options::default() };
+    fn split(&self, which: &str, options: Options) -> Result<Split, Violation> {
         let split = Property::Splits.of(which, partition(self.module.clone(), &options))?.split;
         [&split.host, &split.device]
             .into_iter()

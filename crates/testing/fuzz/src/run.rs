@@ -25,6 +25,7 @@ pub struct Outcome {
     /// In order, for the host and for the device. A whole program's are all the host's.
     pub events: [Vec<Event>; 2],
     pub messages: usize,
+    pub bytes: usize,
     pub round_trips: usize,
 }
 
@@ -110,6 +111,7 @@ impl Run {
                 let Some(message) = self.queues.remove(key) else { return Ok(false) };
                 *values = message;
                 self.outcome.messages += 1;
+                self.outcome.bytes += values.iter().map(|value| value.bytes().len()).sum::<usize>();
                 self.outcome.round_trips += usize::from(side == Side::Device);
             }
             OpKind::Launch { function } if self.strands[Side::Device as usize].is_none() => {

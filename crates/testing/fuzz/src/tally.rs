@@ -7,6 +7,8 @@ pub struct Tally {
     programs: u64,
     /// The count, and the last program that added to it.
     features: BTreeMap<&'static str, (u64, u64)>,
+    /// The messages, bytes and round trips of all the optimised splits, and of all the overlapped ones.
+    pub traffic: [[usize; 3]; 2],
 }
 
 impl Tally {
@@ -26,12 +28,17 @@ impl Tally {
         }
     }
 
+    pub(crate) fn add_traffic(&mut self, traffic: [[usize; 3]; 2]) {
+        self.traffic.as_flattened_mut().iter_mut().zip(traffic.as_flattened()).for_each(|(sum, more)| *sum += more);
+    }
+
     pub fn count(&self, feature: &str) -> u64 {
         self.features.get(feature).map_or(0, |(count, _)| *count)
     }
 
     pub fn merge(&mut self, other: Self) {
         self.programs += other.programs;
+        self.add_traffic(other.traffic);
         other
             .features
             .into_iter()
@@ -44,6 +51,7 @@ impl fmt::Display for Tally {
         for (feature, (count, _)) in &self.features {
             writeln!(f, "{count:>8} {:>5.1}%  {feature}", 100.0 * *count as f64 / self.programs as f64)?;
         }
+        writeln!(f, "messages, bytes and round trips, optimised and overlapped: {:?}", self.traffic)?;
         write!(f, "{:>8} programs ", self.programs)
     }
 }

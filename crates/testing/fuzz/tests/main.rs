@@ -2,7 +2,7 @@
 
 use tandem_fuzz::{Tally, examine, try_seeds};
 
-const FEATURES: [&str; 16] = [
+const FEATURES: [&str; 21] = [
     "loop in a loop",
     "loop in a branch",
     "branch in a loop",
@@ -15,6 +15,11 @@ const FEATURES: [&str; 16] = [
     "empty tensor",
     "device mark",
     "cluster in a host loop",
+    "host memory",
+    "slice of a host array in a loop",
+    "update of a value in the host's memory",
+    "run: large values travel alone",
+    "run: an update is cut into pieces",
     "run: fewer round trips than the plain split",
     "run: saved as a StableHLO pair",
     "damage: found wrong",
@@ -30,6 +35,8 @@ fn generated_programs_have_every_property_and_every_feature() {
     for feature in FEATURES {
         assert!(tally.count(feature) > 0, "no program has: {feature}\n{tally}");
     }
+    // A rule that only wastes traffic breaks no property, but shows here. New programs or better rules change these.
+    assert_eq!(tally.traffic, [[513, 9588, 286], [817, 11312, 478]]);
 }
 
 #[test]

@@ -35,6 +35,7 @@ pub fn export(split: &Split) -> Result<Split> {
         for op in half.all_ops() {
             let op = &mut half[op];
             op.attributes.remove(Attributes::NOTE);
+            op.attributes.remove(Attributes::MEMORY);
             op.attributes.remove(Sharding::FOUND);
             // It has an entry for each result, and these are no longer the results that it was written for.
             if matches!(op.kind, OpKind::While | OpKind::If | OpKind::Case) {

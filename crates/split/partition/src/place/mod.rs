@@ -11,7 +11,7 @@ use tandem_ir::{
 use crate::contents::{Contents, Order, Survey};
 use crate::explain::site;
 use crate::flow::Flow;
-use crate::prepare::Prepared;
+use crate::prepare::{Prepared, destination};
 use crate::{Note, Options, Reason, Sides};
 
 /// Arithmetic on tensors of up to this many elements is bookkeeping, which either side may do.
@@ -148,6 +148,9 @@ impl Placer<'_> {
             }
             self.placement.reasons.insert(op, reason);
             Role::Bound(Side::Host)
+        } else if let Some(side) = destination(module, op) {
+            self.placement.reasons.extend((side == Side::Host).then_some((op, Reason::HostMemory)));
+            Role::Bound(side)
         } else {
             self.exact(op, traits).map_or(Role::Bound(mark.unwrap_or(Side::Device)), Role::Free)
         };
@@ -227,11 +230,14 @@ impl Placer<'_> {
     /// Binds the control flow that holds work of its own side only. Returns the sides that the region has work of.
     fn group_region(&mut self, region: RegionId) -> (Sides, Order) {
         let module = self.module;
+        let prepared = self.prepared;
+        let is_resident = |&value: &ValueId| prepared.resident.contains(value);
         let (mut sides, mut order) = (Sides::NEITHER, Order::Free);
         for &op in &module[region].ops {
             let mut held = match self.placement.roles[op] {
                 Role::Bound(side) => Sides::of(side),
                 Role::Free(Exact::Constant) => Sides::NEITHER,
+                Role::Free(Exact::Movement) if module[op].results.iter().any(is_resident) => Sides::HOST,
                 Role::Free(_) | Role::Shared => module[op].mark.map_or(Sides::NEITHER, Sides::of),
             };
             if self.prepared.nest.flow(module, op).is_some() {

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{InlinedSizes, Inlining, Module, OpId, OpKind, RegionId, Result, Side, Symbol};
 
+use crate::Sides;
 use crate::contents::{Survey, for_each_function};
 use crate::flow::Flow;
 use crate::place::can_cross;
@@ -42,6 +43,7 @@ impl Calls {
         let movable = !is_copy && self.uses[&function.name] == 1;
         let needed = contents.departs_from(op.mark.unwrap_or(Side::Device))
             || contents.has_cluster
+            || contents.moves_to != Sides::NEITHER
             || op.operands.iter().chain(&op.results).any(|&value| !can_cross(module.ty(value)));
         // A composite is kept where it can be, since a compiler may have a kernel for it.
         let is_call = matches!(op.kind, OpKind::Call { .. });

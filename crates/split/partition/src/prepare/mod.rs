@@ -4,12 +4,17 @@ mod constants;
 mod divisors;
 mod inline;
 mod invariants;
+mod memory;
+mod pieces;
+mod prefetch;
 
 use rustc_hash::FxHashSet;
 use tandem_ir::{Aliases, EntitySet, Module, OpId, OpKind, RegionId, Result, Side, Symbol, ValueId, verify_after};
 
+pub use self::memory::destination;
 use crate::contents::{Survey, for_each_function};
 use crate::flow::{Flow, Nest};
+use crate::{Options, Sides};
 
 pub struct Prepared {
     /// Each captures nothing: what it reads are its operands, and its region's arguments. Its ops carry the marks of
@@ -18,22 +23,20 @@ pub struct Prepared {
     pub nest: Nest,
     /// Integer divisions by a constant that holds no 0 and no -1.
     pub safe_divisions: EntitySet<OpId>,
+    /// The values that the program keeps in the host's memory.
+    pub resident: EntitySet<ValueId>,
 }
 
-pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
+pub fn prepare(module: &mut Module, survey: &mut Survey, options: &Options) -> Result<Prepared> {
     let clusters = find_clusters(module)?;
-    let mut mixed = Vec::new();
-    for &cluster in &clusters {
-        let contents = survey.inside(module, cluster)?;
-        mixed.push(contents.departs_from(Side::Device) || contents.has_cluster);
-    }
+    let contents = clusters.iter().map(|&cluster| survey.inside(module, cluster)).collect::<Result<Vec<_>>>()?;
 
     let (mut aliases, mut inside) = (Aliases::default(), EntitySet::new());
     let mut calls = inline::Calls::new(module)?;
-    for (&cluster, mixed) in clusters.iter().zip(mixed) {
+    for (&cluster, contents) in clusters.iter().zip(&contents) {
         let captured = isolate(module, cluster, &mut inside, &mut aliases);
         let body = module[cluster].regions[0];
-        if mixed {
+        if contents.departs_from(Side::Device) || contents.has_cluster {
             module.inline(body, &mut aliases, |module, op, is_copy| calls.choose(module, op, is_copy, survey))?;
         } else {
             aliases.apply(module, body);
@@ -43,22 +46,44 @@ pub fn prepare(module: &mut Module, survey: &mut Survey) -> Result<Prepared> {
     calls.remove_emptied_functions(module);
     verify_after("partition: inline", module)?;
 
-    let (mut copies, mut safe_divisions) = (Aliases::default(), EntitySet::new());
-    for &cluster in &clusters {
-        let body = module[cluster].regions[0];
+    let bodies: Vec<_> = clusters.iter().map(|&cluster| module[cluster].regions[0]).collect();
+    let (mut copies, mut safe_divisions, mut resident) = (Aliases::default(), EntitySet::new(), EntitySet::new());
+    for (&body, contents) in bodies.iter().zip(&contents) {
         invariants::forward(module, body, &mut aliases, &mut copies);
         constants::fold(module, body, &mut aliases, &mut safe_divisions);
+        if contents.moves_to != Sides::NEITHER {
+            memory::settle(module, body, &mut aliases, &mut resident);
+        }
     }
     verify_after("partition: forward invariants", module)?;
 
-    let nest = Nest::new(module, &clusters);
-    let bodies: Vec<_> = clusters.iter().map(|&cluster| module[cluster].regions[0]).collect();
-    module.prune(&bodies, |module, op| {
+    let mut nest = Nest::new(module, &clusters);
+    prune(module, &bodies, survey)?;
+
+    let mut changed = false;
+    for (&body, contents) in bodies.iter().zip(&contents).filter(|_| options.optimize) {
+        let uses_host_memory = contents.moves_to.has(Side::Host);
+        if uses_host_memory {
+            changed |= prefetch::prefetch(module, body, &resident, options.sizes);
+        }
+        if uses_host_memory || contents.marked.has(Side::Host) {
+            changed |= pieces::cut(module, body, &resident, options.sizes.piece_bytes);
+        }
+    }
+    if changed {
+        verify_after("partition: prefetch and cut into pieces", module)?;
+        nest = Nest::new(module, &clusters);
+        prune(module, &bodies, survey)?;
+    }
+    Ok(Prepared { clusters, nest, safe_divisions, resident })
+}
+
+fn prune(module: &mut Module, bodies: &[RegionId], survey: &mut Survey) -> Result<()> {
+    module.prune(bodies, |module, op| {
         // The pruner looks into control flow itself.
         Ok(Flow::of(module, op).is_none() && (module.traits(op).has_effect || survey.inside(module, op)?.has_effect))
     })?;
-    verify_after("partition: prune", module)?;
-    Ok(Prepared { clusters, nest, safe_divisions })
+    verify_after("partition: prune", module)
 }
 
 /// The outermost clusters that the entry function reaches.

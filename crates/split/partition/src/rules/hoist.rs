@@ -6,8 +6,10 @@
 use tandem_ir::{EntitySet, OpId, OpKind, RegionId, SecondaryMap};
 
 use super::Plan;
+use super::smallest_form::size;
 use crate::contents::Order;
 use crate::flow::Flow;
+use crate::prepare::destination;
 
 /// Returns whether anything moved.
 pub fn hoist(plan: &mut Plan) -> bool {
@@ -82,6 +84,10 @@ fn may_run_unasked(plan: &Plan, id: OpId) -> bool {
     let (module, op) = (&plan.module, &plan.module[id]);
     let mut holds_loop = matches!(op.kind, OpKind::While) || op.kind.callee().is_some();
     if plan.placement.order[id] != Order::Free || holds_loop {
+        return false;
+    }
+    // A large value is fetched in the loop so that it is off the chip for the rest of each trip.
+    if destination(module, id).is_some() && size(module, op.results[0]) >= plan.sizes.large_bytes {
         return false;
     }
     for &region in &op.regions {

@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use tandem_ir::{Definition, ElementType, Module, OpId, RegionId, SecondaryMap, Side, ValueId};
+use tandem_ir::{Definition, ElementType, EntitySet, Module, OpId, RegionId, SecondaryMap, Side, ValueId};
 
 use super::smallest_form::size;
 use crate::Sides;
@@ -19,11 +19,13 @@ pub fn find(
     clusters: &[OpId],
     nest: &Nest,
     placement: &Placement,
+    resident: &EntitySet<ValueId>,
 ) -> (SecondaryMap<ValueId, Sides>, Vec<ValueId>) {
     let mut homes = SecondaryMap::with_default(Sides::BOTH);
     homes.resize(module.value_count());
     let (last_reader, readers, derived, results) = Default::default();
-    let mut solver = Solver { module, nest, placement, homes, last_reader, readers, derived, results, is_final: false };
+    let mut solver =
+        Solver { module, nest, placement, resident, homes, last_reader, readers, derived, results, is_final: false };
     for &cluster in clusters {
         let body = module[cluster].regions[0];
         for &input in &module[body].arguments {
@@ -45,6 +47,7 @@ struct Solver<'a> {
     module: &'a Module,
     nest: &'a Nest,
     placement: &'a Placement,
+    resident: &'a EntitySet<ValueId>,
     homes: SecondaryMap<ValueId, Sides>,
     /// For each value, a linked list in `readers` of the values whose homes follow from its own.
     last_reader: SecondaryMap<ValueId, Option<u32>>,
@@ -153,7 +156,9 @@ impl Solver<'_> {
 
     fn of_free_op(&self, id: OpId) -> Sides {
         let (module, op) = (self.module, &self.module[id]);
-        let one_sided = op.operands.iter().filter_map(|&operand| Some((operand, self.homes[operand].only()?)));
+        // Loop state that starts in the host's memory is there, unless its next value turns out to be the device's.
+        let side = |value: ValueId| self.homes[value].only().or(self.resident.contains(value).then_some(Side::Host));
+        let one_sided = op.operands.iter().filter_map(|&operand| Some((operand, side(operand)?)));
         let leader = match self.placement.roles[id] {
             Role::Free(Exact::Movement) => one_sided.min_by_key(|&(value, side)| Reverse((size(module, value), side))),
             _ => one_sided.max_by_key(|&(_, side)| side),

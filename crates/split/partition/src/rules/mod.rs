@@ -14,10 +14,10 @@ use rustc_hash::FxHashMap;
 use tandem_ir::{EntitySet, Module, OpId, RegionId, Result, SecondaryMap, Side, ValueId, Values, verify_after};
 
 use self::demand::Demand;
-use crate::Sides;
 use crate::flow::{Flow, Nest};
 use crate::place::{Placement, Role};
 use crate::prepare::Prepared;
+use crate::{Options, Sides, Sizes};
 
 /// A program with everything decided but the order of its ops.
 pub struct Plan {
@@ -26,6 +26,7 @@ pub struct Plan {
     pub nest: Nest,
     pub placement: Placement,
     pub optimize: bool,
+    pub sizes: Sizes,
     /// Who can compute each value without being sent it.
     pub homes: SecondaryMap<ValueId, Sides>,
     /// Values that the other side computes from their operands, which are no dearer to send.
@@ -35,12 +36,13 @@ pub struct Plan {
     pub sunk: FxHashMap<RegionId, Vec<ValueId>>,
 }
 
-pub fn apply(module: Module, prepared: Prepared, placement: Placement, optimize: bool) -> Result<Plan> {
-    let Prepared { clusters, nest, .. } = prepared;
-    let (homes, derived) = homes::find(&module, &clusters, &nest, &placement);
-    let rebuilt = smallest_form::find(&module, &nest, &placement, &homes, &derived);
+pub fn apply(module: Module, prepared: Prepared, placement: Placement, options: &Options) -> Result<Plan> {
+    let Prepared { clusters, nest, resident, .. } = prepared;
+    let &Options { optimize, sizes, .. } = options;
+    let (homes, derived) = homes::find(&module, &clusters, &nest, &placement, &resident);
+    let rebuilt = smallest_form::find(&module, &nest, &placement, &homes, &derived, &resident);
     let (demand, sunk) = Default::default();
-    let mut plan = Plan { module, clusters, nest, placement, optimize: true, homes, rebuilt, demand, sunk };
+    let mut plan = Plan { module, clusters, nest, placement, optimize: true, sizes, homes, rebuilt, demand, sunk };
     demand::spread(&mut plan)?;
     if hoist::hoist(&mut plan) || !optimize {
         verify_after("partition: hoist", &plan.module)?;

@@ -26,8 +26,9 @@ pub fn find(
     placement: &Placement,
     homes: &SecondaryMap<ValueId, Sides>,
     derived: &[ValueId],
+    resident: &EntitySet<ValueId>,
 ) -> EntitySet<ValueId> {
-    let mut costs = Costs { module, nest, placement, homes, known: SecondaryMap::new() };
+    let mut costs = Costs { module, nest, placement, homes, resident, known: SecondaryMap::new() };
     let one_sided: Vec<ValueId> = derived.iter().copied().filter(|&value| homes[value] != Sides::BOTH).collect();
     // A side can carry the loop state that it reads, so state costs what its next value does. The first pass finds that
     // cost for a side that has the state already, and the second uses it.
@@ -56,6 +57,7 @@ struct Costs<'a> {
     nest: &'a Nest,
     placement: &'a Placement,
     homes: &'a SecondaryMap<ValueId, Sides>,
+    resident: &'a EntitySet<ValueId>,
     known: SecondaryMap<ValueId, Option<u64>>,
 }
 
@@ -73,6 +75,10 @@ impl Costs<'_> {
         // A marked op stays where it is, unless all that it does is to spread its operands out.
         let read = op.operands.iter().map(|&operand| size(module, operand)).fold(0, u64::saturating_add);
         if op.mark.is_some() && (is_arithmetic || read >= bytes) {
+            return None;
+        }
+        // The chip gets no more of an array in the host's memory than it reads.
+        if op.operands.iter().any(|&operand| self.resident.contains(operand) && size(module, operand) > bytes) {
             return None;
         }
         let worth_sending_once = if home == Sides::HOST { bytes.saturating_mul(TRIPS) } else { bytes };

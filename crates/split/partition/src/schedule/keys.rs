@@ -19,10 +19,10 @@ pub fn name(steps: &mut [Step], channels: &mut usize) {
                     Purpose::BranchPredicate => ("if_predicate_channel_", ""),
                 };
                 message.key = [prefix, itoa::Buffer::new().format(*channels - 1), suffix].concat().into();
-                after_request = message.purpose == Purpose::HostOperands;
+                after_request = message.purpose == Purpose::HostOperands && !message.is_read_later;
             }
             Step::Run(_, sides) => after_request &= !sides.has(Side::Device),
-            Step::Launch(_) | Step::Join(_) => {}
+            Step::Receive(_) | Step::Launch(_) | Step::Join(_) => {}
         }
     }
 }

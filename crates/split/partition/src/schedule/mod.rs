@@ -1,7 +1,9 @@
 //! Puts the ops and messages of each block in one order, which both sides keep to.
 
 mod keys;
+mod large;
 mod rounds;
+mod stream;
 
 use tandem_ir::{OpId, RegionId, SecondaryMap, Side, Symbol, ValueId, Values};
 
@@ -15,6 +17,8 @@ use crate::{Purpose, Sides};
 pub enum Step {
     Run(OpId, Sides),
     Message(Box<Message>),
+    /// Of the message at this earlier step.
+    Receive(usize),
     /// With these values of the host's, beside the cluster's own inputs.
     Launch(Box<Values>),
     /// With these values of the device's, beside the cluster's own results.
@@ -31,6 +35,8 @@ pub struct Message {
     pub cause: OpId,
     /// It holds the predicate of the host's copy of `cause`, and is no source of that value for anything else.
     pub steers: bool,
+    /// It is only sent here, and has a [`Step::Receive`].
+    pub is_read_later: bool,
 }
 
 /// The steps of each block of a cluster or of a shared op.
@@ -223,7 +229,11 @@ impl Scheduler<'_> {
     }
 
     fn in_rounds(&self, draft: &Draft, outermost: bool) -> Vec<Step> {
-        let (times, join) = draft.graph.times(outermost);
+        let (mut times, join) = draft.graph.times(outermost);
+        if let Some(steps) = self.streamed(draft, &times, join, outermost) {
+            return steps;
+        }
+        draft.graph.send_first(&mut times, |node| self.is_long(draft.items[node]));
         let mut timed: Vec<(Time, Option<Item>)> =
             times.into_iter().zip(draft.items.iter().copied().map(Some)).collect();
         if outermost {
@@ -272,6 +282,7 @@ impl Scheduler<'_> {
                     purpose,
                     cause,
                     steers: true,
+                    is_read_later: false,
                 }))
             }
         }
@@ -287,7 +298,15 @@ impl Scheduler<'_> {
             }
         };
         let cause = cause.expect("a value crosses for a reader, and to the device only from an op");
-        Step::Message(Box::new(Message { key: Symbol::default(), to, values, purpose, cause, steers: false }))
+        Step::Message(Box::new(Message {
+            key: Symbol::default(),
+            to,
+            values,
+            purpose,
+            cause,
+            steers: false,
+            is_read_later: false,
+        }))
     }
 }
 

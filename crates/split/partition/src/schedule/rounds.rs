@@ -1,4 +1,4 @@
-//! Two rules: *ready values travel together*, and *nobody waits without need*.
+//! Three rules: *ready values travel together*, *nobody waits without need*, and *the device works while it waits*.
 //!
 //! A block runs in rounds. Each ends with the one message that the device waits for, the reply, and may hold one-way
 //! messages to the host before that. A value for the device leaves in the first round that it can, which gives the
@@ -37,6 +37,7 @@ pub struct Time {
     step: u32,
 }
 
+const LATE_STEP: u32 = u32::MAX - 3;
 const JOIN_STEP: u32 = u32::MAX - 2;
 const REPLY_STEP: u32 = u32::MAX;
 
@@ -77,7 +78,7 @@ impl Graph {
         self.before_join.push(node);
     }
 
-    fn before(&self, node: usize) -> impl Iterator<Item = usize> {
+    pub fn before(&self, node: usize) -> impl Iterator<Item = usize> {
         self.edges[self.nodes[node].1.clone()].iter().map(|&other| other as usize)
     }
 
@@ -106,6 +107,33 @@ impl Graph {
             });
         }
         (times, join)
+    }
+
+    /// Moves the device's work that a round's messages do not need to after them, if any of that work is long.
+    pub fn send_first(&self, times: &mut [Time], is_long: impl Fn(usize) -> bool) {
+        let rounds = times.iter().map(|time| time.round as usize + 1).max().unwrap_or(0);
+        let (mut last_request, mut is_needed) = (vec![0; rounds], vec![false; times.len()]);
+        for (node, &(work, _)) in self.nodes.iter().enumerate().rev() {
+            let Time { round, step } = times[node];
+            let is_request = work == REQUEST && step != JOIN_STEP;
+            if is_request {
+                last_request[round as usize] = step.max(last_request[round as usize]);
+            }
+            if is_request || is_needed[node] || work == Work::Op(Sides::BOTH) {
+                self.before(node).for_each(|other| is_needed[other] |= times[other].round == round);
+            }
+        }
+        let can_wait = |&node: &usize| self.nodes[node].0 == Work::Op(Sides::DEVICE) && !is_needed[node];
+        let delays_request = |&node: &usize| times[node].step < last_request[times[node].round as usize];
+        let mut pays = vec![false; rounds];
+        for node in (0..times.len()).filter(can_wait).filter(delays_request).filter(|&node| is_long(node)) {
+            pays[times[node].round as usize] = true;
+        }
+        for node in (0..times.len()).filter(can_wait) {
+            if pays[times[node].round as usize] {
+                times[node].step = LATE_STEP;
+            }
+        }
     }
 
     fn earliest_rounds(&self, outermost: bool) -> Vec<u32> {

@@ -17,9 +17,10 @@ impl Generator<'_> {
         let limit = self.trip_limit();
         let state = [vec![INTEGER], self.kinds(0, 4)].concat();
         let operands = [vec![self.integer(0)], self.values(&state[1..])].concat();
+        let stored = self.tape.chance(self.memory_percent).then(|| self.stored());
         self.around.push(true);
         let condition = self.region(&state, |this, arguments| vec![this.condition(arguments[0], limit)]);
-        let body = self.region(&state, |this, arguments| this.body(arguments, &state));
+        let body = self.region(&state, |this, arguments| this.body(arguments, &state, stored));
         self.around.pop();
         self.define(OpKind::While, &operands, &state, &[condition, body]);
         self.mark(self.host_percent / 4);
@@ -50,8 +51,11 @@ impl Generator<'_> {
         self.builder.binary(Binary::And, in_range, goes_on)
     }
 
-    fn body(&mut self, arguments: &[ValueId], state: &[Kind]) -> Vec<ValueId> {
+    fn body(&mut self, arguments: &[ValueId], state: &[Kind], stored: Option<ValueId>) -> Vec<ValueId> {
         let first = self.visible.len();
+        if let Some(stored) = stored {
+            self.fetch_slice(stored, arguments[0]);
+        }
         self.statements();
         let one = self.integer(1);
         let mut next = vec![self.builder.binary(Binary::Add, arguments[0], one)];

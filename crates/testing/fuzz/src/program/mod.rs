@@ -1,6 +1,7 @@
 //! Writes a random program in the neutral form. Every loop counts its trips, so every program ends.
 
 mod control;
+mod memory;
 mod ops;
 
 use std::sync::Arc;
@@ -56,6 +57,8 @@ struct Generator<'a> {
     /// The loops and branches around this point: `true` for a loop.
     around: Vec<bool>,
     host_percent: usize,
+    /// How many statements and loops use the host's memory.
+    memory_percent: usize,
     /// Numbers the host calls and effects.
     calls: usize,
 }
@@ -65,10 +68,22 @@ pub fn generate(tape: &mut Tape, tally: &mut Tally) -> String {
     let mut module = Module::default();
     module.attributes.set(DAMAGE, Attribute::Integer(tape.below(256) as i64, None));
     let host_percent = tape.pick(&[25, 10, 45]);
+    let memory_percent = tape.pick(&[0, 15, 35]);
     let (builder, visible, functions, around) =
         (Builder::new(&mut module, Location::default()), vec![], vec![], vec![]);
-    Generator { tape, tally, builder, visible, functions, statements_left: 0, around, host_percent, calls: 0 }
-        .program();
+    Generator {
+        tape,
+        tally,
+        builder,
+        visible,
+        functions,
+        statements_left: 0,
+        around,
+        host_percent,
+        memory_percent,
+        calls: 0,
+    }
+    .program();
     tandem_syntax::print(&module)
 }
 
@@ -148,6 +163,10 @@ impl Generator<'_> {
         let go_on = if self.around.is_empty() { 95 } else { 80 };
         while self.statements_left > 0 && self.tape.chance(go_on) {
             self.statements_left -= 1;
+            if self.tape.chance(self.memory_percent) {
+                self.memory_statement();
+                continue;
+            }
             // Traffic is decided in loops, so the top level has more of them.
             let least = if self.around.is_empty() && self.tape.chance(40) { 14 } else { 0 };
             match least + self.tape.below(20 - least) {

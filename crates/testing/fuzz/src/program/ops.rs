@@ -38,7 +38,7 @@ impl Generator<'_> {
         value
     }
 
-    fn arithmetic(&mut self, kind: Kind) -> ValueId {
+    pub(super) fn arithmetic(&mut self, kind: Kind) -> ValueId {
         use Binary::*;
         let op = self.tape.pick(match kind.0 {
             ElementType::Bool => &[And, Or, Xor][..],
