@@ -2,10 +2,12 @@
 
 mod algorithms;
 mod capacity;
+mod clock;
 mod collectives;
 mod host_functions;
 mod inputs;
 mod memory;
+mod offload;
 mod options;
 mod protocol;
 mod replicas;

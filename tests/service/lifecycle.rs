@@ -48,7 +48,7 @@ fn a_packet_that_breaks_the_protocol_ends_only_its_own_run() {
     let (mut bystander, loaded) = (occupy(&raw), raw.load(EXCHANGE).unwrap());
     let two = || vec![raw::floats(&[1.0, 2.0])];
     let start = |code| Kind::Start(proto::Start { code: Some(code), ..Default::default() });
-    let credit = proto::Credit { key: "host_compute_channel_0_args".into(), replica: None, count: 1 };
+    let credit = proto::Credit { key: "host_compute_channel_0_args".into(), count: 1, ..Default::default() };
     let stray = proto::KeyedMessage { key: raw::TO_DEVICE.into(), replica: Some(u32::MAX) };
     for (kind, tensors, copies, part) in [
         (raw::keyed("absent"), two(), 1, "no key \"absent\""),

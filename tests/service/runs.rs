@@ -219,7 +219,10 @@ fn one_way_sends_wait_for_credit_and_for_nothing_else() {
         }
     };
     assert_eq!(count_until_stop(&mut run, 1), (3, Vec::new()));
-    run.send(Kind::Credit(proto::Credit { key: loaded.keys[0].name.clone(), replica: None, count: 3 }), Vec::new());
+    run.send(
+        Kind::Credit(proto::Credit { key: loaded.keys[0].name.clone(), count: 3, ..Default::default() }),
+        Vec::new(),
+    );
     assert_eq!(count_until_stop(&mut run, 2), (2, vec![raw::floats(&[32.0, -96.0])]));
     run.send(Kind::Close(proto::Close {}), Vec::new());
     run.end().unwrap();

@@ -63,7 +63,10 @@ impl Boundary {
     pub(crate) fn analysis(&self, estimate: &Estimate) -> Analysis {
         Analysis {
             chip: self.on_chip(estimate.footprint.temporary_bytes()),
-            host: self.buffers(|slot| slot.memory != MemoryKind::Device),
+            host: MemoryNeeds {
+                temporary: estimate.footprint.host_temporary_bytes,
+                ..self.buffers(|slot| slot.memory != MemoryKind::Device)
+            },
             work: estimate.work,
         }
     }

@@ -12,8 +12,15 @@ pub struct Latencies {
 }
 
 impl Latencies {
+    /// How long these bytes keep the link busy.
+    #[inline]
+    pub(crate) fn crossing(&self, bytes: u64) -> u64 {
+        (self.per_byte * bytes as f64) as u64
+    }
+
+    #[inline]
     pub(crate) fn transfer(&self, bytes: u64) -> u64 {
-        self.message.saturating_add((self.per_byte * bytes as f64) as u64)
+        self.message.saturating_add(self.crossing(bytes))
     }
 }
 
@@ -23,7 +30,7 @@ pub enum Activity {
     HostCall,
     /// A message is on the link, on its way to the strand.
     Transfer(ChannelId),
-    /// The strand has nothing to do until a message comes.
+    /// The strand has nothing to do until a message comes, or until there is room for its own.
     Wait(ChannelId),
     Collective,
 }

@@ -7,6 +7,8 @@
 
 mod address;
 mod clock;
+mod forecast;
+mod link;
 mod machine;
 mod packet;
 mod plan;
@@ -15,6 +17,7 @@ mod stats;
 
 pub use address::{Address, Node};
 pub use clock::{Activity, Latencies, Span};
+pub use forecast::{Forecast, counted_trips, forecast};
 pub use machine::{Event, Machine, RELAY_STEPS, Settings, iteration_text, panic_text};
 pub use packet::{Call, Packet, Tensors, Wait};
 pub use plan::{Channel, ChannelId, Engine, Plan, UnitId};

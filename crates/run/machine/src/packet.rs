@@ -34,10 +34,10 @@ pub enum Packet {
     Start { strand: Address, parent: Address, unit: UnitId, grid: Grid, arguments: Tensors, time: u64 },
     /// A strand has returned.
     Finish { strand: Address, parent: Address, results: Tensors, time: u64 },
-    /// One use of a key.
+    /// One use of a key. A device's has the time at which it starts to cross.
     Message { channel: ChannelId, replica: Option<u32>, tensors: Tensors, time: u64 },
-    /// This many messages have been read, so their sender has room for as many more.
-    Credit { channel: ChannelId, replica: Option<u32>, count: u32 },
+    /// This many messages have been read, so their sender has room for as many more. `times` says when each was read.
+    Credit { channel: ChannelId, replica: Option<u32>, count: u32, times: Vec<u64> },
     /// A replica's operands for a collective, sent to the `leader` of its group.
     Contribute { leader: Address, grid: Grid, from: Wait, operands: Tensors, time: u64 },
     /// A device strand needs a function that only the host's node has.

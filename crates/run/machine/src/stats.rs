@@ -23,6 +23,8 @@ pub struct ChannelStats {
     pub bytes: u64,
     /// Modelled picoseconds that receivers spent waiting, summed over replicas.
     pub waited: u64,
+    /// The same for devices that waited for room to send.
+    pub stalled: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,10 +50,19 @@ impl Stats {
         traffic
     }
 
+    /// The modelled picoseconds that one device waited for the host: for its messages, and for room to send.
+    pub fn waiting(&self, plan: &Plan) -> u64 {
+        let channels = self.channels.iter().zip(plan.channels());
+        let waits =
+            channels.map(|(stats, channel)| if channel.to == Side::Device { stats.waited } else { stats.stalled });
+        waits.fold(0, u64::saturating_add) / plan.devices() as u64
+    }
+
     /// Adds what a device node saw to what the host's node saw.
     pub fn merge(&mut self, device: Self) {
         for (ours, theirs) in self.channels.iter_mut().zip(device.channels) {
             ours.waited = ours.waited.saturating_add(theirs.waited);
+            ours.stalled = ours.stalled.saturating_add(theirs.stalled);
         }
         self.timeline.extend(device.timeline);
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use tandem_ir::{Result, Side, Split};
-use tandem_machine::{Latencies, Plan, Settings, Stats};
+use tandem_machine::{Forecast, Latencies, Plan, Settings, Stats};
 use tandem_tpu::{Chip, Footprint, Size, Verdict};
 
 use crate::{Backend, Options};
@@ -31,14 +31,14 @@ pub struct TpuFigures {
     /// What the real compiler is likely to need.
     pub peak_range: RangeInclusive<u64>,
     pub verdict: Verdict,
-    /// A chip's share of the arguments and results that are in the host's memory.
+    /// A chip's share of what is kept in the host's memory.
     pub host_bytes: u64,
     /// Modelled, and so an estimate: from the launch until the device returns. Like the other times, it is NaN in a
     /// report that ran nothing and could not count a loop's trips.
     pub seconds: f64,
-    /// How much of that a device spends waiting for the host.
+    /// How much of that a device spends waiting for the host: for a message, or for room to send one.
     pub waiting_seconds: f64,
-    /// The whole call, with the host's work before the launch and after the return.
+    /// The whole call, with the host's work and the copies before the launch and after the return.
     pub step_seconds: f64,
 }
 
@@ -102,9 +102,7 @@ impl Needs {
         // A program that is not split launches nothing.
         let picoseconds =
             if plan.half(Side::Device).functions().is_empty() { stats.total_time } else { stats.device_time };
-        let to_device = stats.channels.iter().zip(plan.channels()).filter(|(_, channel)| channel.to == Side::Device);
-        let waited = to_device.map(|(stats, _)| stats.waited as f64).sum::<f64>() / plan.devices() as f64;
-        let [device, waiting, step] = [picoseconds as f64, waited.abs(), stats.total_time as f64].map(|it| it / 1e12);
+        let [device, waiting, step] = [picoseconds, stats.waiting(plan), stats.total_time].map(|it| it as f64 / 1e12);
         Some(tpu_figures(chip, footprint, plan.devices(), Times { device, waiting, step }))
     }
 }
@@ -131,18 +129,27 @@ pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Re
 }
 
 pub(crate) fn settings(options: &Options) -> Settings {
-    let (chip, picoseconds) = (&options.chip, |seconds: f64| (seconds * 1e12).round() as u64);
     let latencies = match options.backend {
         Backend::Cpu if !options.trace => Latencies::default(),
-        _ => Latencies {
-            message: picoseconds(chip.transfer_seconds(0)),
-            per_byte: chip.seconds_per_transferred_byte() * 1e12,
-            launch: picoseconds(chip.launch_seconds()),
-            host_call: picoseconds(chip.callback_seconds()),
-        },
+        _ => latencies(&options.chip),
     };
     let timeline = if options.trace { TIMELINE_SPANS } else { 0 };
     Settings { queue: options.queue, latencies, timeline, ..Settings::default() }
+}
+
+fn latencies(chip: &Chip) -> Latencies {
+    let picoseconds = |seconds: f64| (seconds * 1e12).round() as u64;
+    Latencies {
+        message: picoseconds(chip.transfer_seconds(0)),
+        per_byte: chip.seconds_per_transferred_byte() * 1e12,
+        launch: picoseconds(chip.launch_seconds()),
+        host_call: picoseconds(chip.callback_seconds()),
+    }
+}
+
+/// The times that a run on the simulated chip would give, for halves that have been through the chip's model.
+pub fn forecast(modelled: &Split, options: &Options) -> Option<Forecast> {
+    tandem_machine::forecast(modelled, Settings { latencies: latencies(&options.chip), ..settings(options) })
 }
 
 /// The bytes of memory that this machine, or the container around this process, has. Known only on Linux.

@@ -6,7 +6,7 @@ use tandem_ir::{Result, Source};
 use tandem_machine::{Plan, Stats};
 use tandem_partition::Explanation;
 
-pub use crate::backend::{Times, tpu_figures};
+pub use crate::backend::{Times, forecast, tpu_figures};
 pub use crate::inputs::{Argument, bind_arguments, positional_names};
 use crate::{Outcome, Program, ReadOptions, Split};
 

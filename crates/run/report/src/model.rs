@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tandem_ir::{Result, Side};
-use tandem_machine::Span;
+use tandem_machine::{Forecast, Span};
 use tandem_pipeline::TpuFigures;
 use tandem_tpu::{Chip, Footprint, Size};
 
@@ -15,8 +15,8 @@ pub struct Report {
     /// Sentences: where the figures come from, and what they leave out.
     pub(crate) basis: Vec<String>,
     pub(crate) run: Option<Run>,
-    /// The modelled seconds that the device computes outside branches, if every loop is counted.
-    pub(crate) compute: Option<f64>,
+    /// The times from the text, if that says how often each loop runs.
+    pub(crate) forecast: Option<Forecast>,
     pub(crate) footprint: Footprint,
     pub(crate) figures: TpuFigures,
     pub(crate) collectives: Option<Collectives>,
@@ -68,7 +68,7 @@ pub(crate) struct Key {
     /// Summed over replicas, like `bytes`.
     pub uses: Option<u64>,
     pub bytes: Option<u64>,
-    /// Modelled seconds that one receiver waits. Without a run, only the time on the link.
+    /// Modelled seconds that one receiver waits. If the times are unknown, only the time on the link.
     pub waiting: Option<f64>,
 }
 
@@ -126,7 +126,7 @@ impl Report {
         self.footprint.peak_bytes
     }
 
-    /// The figures that a run would give. Without a run, the times leave out branches and the host's own work.
+    /// The figures that a run would give.
     pub fn tpu(&self) -> &TpuFigures {
         &self.figures
     }
@@ -138,7 +138,7 @@ impl Report {
 
     /// What follows the peak, as in `of 16.00 GiB: fits (likely 4.10 GiB to 7.20 GiB)`.
     pub(crate) fn verdict(&self) -> String {
-        let TpuFigures { verdict, peak_range, .. } = &self.figures;
+        let (verdict, peak_range) = (self.footprint.verdict_on_chip(&self.chip), &self.figures.peak_range);
         let (least, most) = (Size(*peak_range.start()).to_string(), Size(*peak_range.end()).to_string());
         let range = if least == most { String::new() } else { format!(" (likely {least} to {most})") };
         format!("of {}: {verdict}{range}", Size(self.chip.memory_bytes()))

@@ -1,9 +1,10 @@
 //! A report as text.
 
+use tandem_ir::Side;
 use tandem_tpu::Size;
 
-use crate::model::{Collectives, Column, Report, Table};
-use crate::units::{percent, time};
+use crate::model::{Collectives, Column, Report, Run, Table};
+use crate::units::{percent, seconds, time};
 
 const ROWS_SHOWN: usize = 200;
 /// A cell that is wider than this pushes only its own row out of line.
@@ -15,19 +16,21 @@ pub(crate) fn render(report: &Report) -> String {
         0 | 1 => format!("{} on a simulated {name}", report.program),
         chips => format!("{} on {chips} simulated {name} chips; memory and times are for one", report.program),
     }];
-    if let Some(run) = &report.run {
-        let (device, waiting, share) = (time(run.device), time(run.waiting), percent(run.waiting, run.device));
+    if figures.step_seconds.is_finite() {
+        let (device, waiting) = (time(figures.seconds), time(figures.waiting_seconds));
+        let share = percent(figures.waiting_seconds, figures.seconds);
+        lines.push(format!("  step time    {} (an estimate), from arguments to results", time(figures.step_seconds)));
         lines.push(format!(
             "  device time  {device} (an estimate), of which {waiting} ({share}) is waiting for the host"
         ));
-        lines.push(format!(
-            "  traffic      {} messages, {}, {} round trips",
-            run.messages,
-            Size(run.bytes),
-            run.round_trips
-        ));
-    } else if let Some(compute) = report.compute {
-        lines.push(format!("  device time  {} (an estimate), without branches and waiting", time(compute)));
+    }
+    if let Some(forecast) = report.forecast.as_ref().filter(|it| it.work[Side::Host as usize] > 0 || it.link != [0; 2])
+    {
+        let [[host, chip], [from, to]] = [forecast.work, forecast.link].map(|pair| pair.map(|it| time(seconds(it))));
+        lines.push(format!("  own work     chip {chip}, host {host}, link to the chip {to}, link to the host {from}"));
+    }
+    if let Some(Run { messages, bytes, round_trips, .. }) = &report.run {
+        lines.push(format!("  traffic      {messages} messages, {}, {round_trips} round trips", Size(*bytes)));
     }
     if let Some(Collectives { seconds, exposed_seconds, are_counted, costliest }) = &report.collectives {
         let (all, exposed) = (time(*seconds), time(*exposed_seconds));
@@ -43,6 +46,9 @@ pub(crate) fn render(report: &Report) -> String {
         Size(figures.argument_bytes),
         Size(figures.output_bytes),
     ));
+    if figures.host_bytes > 0 {
+        lines.push(format!("  host memory  {}", report.footprint.host_verdict(&report.chip)));
+    }
     lines.extend(report.basis.iter().map(|sentence| format!("  {sentence}")));
     lines.extend([String::new(), "The costliest round trip".into()]);
     lines.extend(report.advice.iter().map(|sentence| format!("  {sentence}")));

@@ -5,6 +5,8 @@ use tandem_ir::{Aliases, Attributes, Function, Inlining, Module, OpId, OpKind, R
 use tandem_ir::{Side, Split, Symbol, ValueId};
 
 use crate::chip::Layout;
+use crate::ports::{Ports, original};
+use crate::time::has_own_cost;
 
 pub(crate) const ALIAS: &str = "tf.aliasing_output";
 const DONOR: &str = "jax.buffer_donor";
@@ -17,6 +19,8 @@ pub(crate) struct Program {
     /// For each of [`Program::inputs`].
     pub arguments: Vec<Port>,
     pub results: Vec<Port>,
+    /// The launch and the join.
+    ends: Option<(OpId, Option<OpId>)>,
 }
 
 /// What the program's caller says of an argument or a result.
@@ -26,9 +30,16 @@ pub(crate) struct Port {
     pub is_donated: bool,
     pub becomes: Option<usize>,
     pub layout: Option<Layout>,
+    /// The caller has it in the host's memory, so the chip holds only a copy.
+    pub is_copy: bool,
 }
 
 impl Program {
+    /// A function of the host, to be timed like a device program.
+    pub(crate) fn of_host(region: RegionId) -> Self {
+        Self { half: Side::Host, region, arguments: Vec::new(), results: Vec::new(), ends: None }
+    }
+
     /// Its arguments, and then what it captures.
     pub(crate) fn inputs(&self, module: &Module) -> Vec<ValueId> {
         [module[self.region].arguments.clone(), module.captures(&[self.region])].concat()
@@ -42,7 +53,7 @@ impl Program {
     }
 }
 
-/// The device programs of a split, each now without calls.
+/// The device programs of a split, each now without calls, but for the kernels that have a cost of their own.
 pub(crate) fn programs(split: &mut Split) -> Result<Vec<Program>> {
     let (mut programs, mut launched) = (Vec::new(), FxHashSet::default());
     // With the ops by which the host hands each its arguments and gets its results.
@@ -60,17 +71,18 @@ pub(crate) fn programs(split: &mut Split) -> Result<Vec<Program>> {
             }
             _ => continue,
         };
-        programs.push(Program { half, region, arguments: Vec::new(), results: Vec::new() });
+        programs.push(Program { half, region, arguments: Vec::new(), results: Vec::new(), ends: None });
         ends.push((op, (half == Side::Host).then_some(op)));
     }
     for program in &programs {
-        inline(program.module(split), program.region)?;
+        inline(program.module(split), program.region, has_own_cost)?;
     }
     let caller = Caller::of(&split.host);
     for (program, (start, end)) in programs.iter_mut().zip(ends) {
         let own = split.device.functions().iter().find(|it| program.half == Side::Device && it.body == program.region);
         let results = end.map_or(&[][..], |end| &split.host[end].results);
         (program.arguments, program.results) = caller.ports(&split.host.inputs(start), results, own);
+        program.ends = (program.half == Side::Device).then_some((start, end));
     }
     // A nested cluster is part of the program around it.
     let mut nested = FxHashSet::default();
@@ -78,9 +90,24 @@ pub(crate) fn programs(split: &mut Split) -> Result<Vec<Program>> {
         split.host.walk(program.region, &mut |op| nested.extend(split.host[op].regions.first().copied()));
     }
     programs.retain(|program| program.half == Side::Device || !nested.contains(&program.region));
-    keep_reachable(&mut split.device, launched.into_iter().collect());
+    keep_launched(split);
     split.verify_after("tpu: inline")?;
     Ok(programs)
+}
+
+pub(crate) fn note_host_memory(host: &Module, ports: &Ports, programs: &mut [Program]) {
+    let on_host: FxHashSet<_> = ports.on_host().collect();
+    let note = |ports: &mut [Port], values: &[ValueId]| {
+        for (port, _) in ports.iter_mut().zip(values).filter(|&(_, &value)| on_host.contains(&original(host, value))) {
+            // Nobody else has the copy of an argument, so a result may take its place.
+            (port.is_copy, port.is_donated, port.becomes) = (true, true, None);
+        }
+    };
+    for program in programs {
+        let Some((launch, join)) = program.ends else { continue };
+        note(&mut program.arguments, &host[launch].operands);
+        join.into_iter().for_each(|join| note(&mut program.results, &host[join].results));
+    }
 }
 
 /// The host's entry function, whose signature has the donations and layouts that the program stated.
@@ -117,6 +144,7 @@ impl<'a> Caller<'a> {
                 is_donated: donated.any(|it| it.get(ALIAS).or(it.get(DONOR)).is_some()),
                 becomes: meant.and_then(|result| index_of.get(result).copied()),
                 layout: stated.into_iter().chain(own).find_map(Layout::of_port),
+                is_copy: false,
             }
         };
         let result =
@@ -138,14 +166,18 @@ pub fn replicas(module: &Module, op: OpId) -> u64 {
     }
 }
 
-fn inline(module: &mut Module, region: RegionId) -> Result<()> {
+pub(crate) fn inline(module: &mut Module, region: RegionId, stays: fn(&Module, OpId) -> bool) -> Result<()> {
     module.inlined_size(region)?;
     module.inline(region, &mut Aliases::default(), |module, op, _| {
-        Ok(callee_body(module, op).map_or(Inlining::Enter, Inlining::Copy))
+        Ok(callee_body(module, op).filter(|_| !stays(module, op)).map_or(Inlining::Enter, Inlining::Copy))
     })
 }
 
-fn keep_reachable(module: &mut Module, mut pending: Vec<Symbol>) {
+/// Drops the device's functions that no launch reaches.
+pub(crate) fn keep_launched(Split { host, device: module }: &mut Split) {
+    let launched =
+        |op: OpId| if let OpKind::Launch { function } = &host[op].kind { Some(function.clone()) } else { None };
+    let mut pending: Vec<Symbol> = host.all_ops().into_iter().filter_map(launched).collect();
     let mut reached = FxHashSet::default();
     while let Some(name) = pending.pop() {
         let Some(function) = module.function(&name).filter(|_| reached.insert(name.clone())) else { continue };

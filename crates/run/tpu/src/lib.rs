@@ -5,6 +5,7 @@
 //! | `chip` | What a chip can do, what is only assumed, how it pads a tensor, and how it is wired to others |
 //! | `local` | What one chip runs of a sharded program, and in which types and layouts it stores values |
 //! | `fusion` | Which of those values are written to memory at all |
+//! | `ports` | Whose memory the program's arguments and results are in |
 //! | `memory` | Whether a program fits, and which buffers are live at its peak |
 //! | `time` | How long each stretch of ops takes, as `Tick` ops for the machine's clock |
 //! | `numerics` | The precision of matrix products, where it is lost, and where the first NaN appears |
@@ -15,17 +16,19 @@ mod fusion;
 mod local;
 mod memory;
 mod numerics;
+mod ports;
 mod time;
 
 pub use chip::{Chip, Figure, Links, grid, refusal};
 pub use device::replicas;
 pub use memory::{Buffer, Footprint, Size, Verdict, plain_footprint};
 pub use numerics::{Difference, Loss, Probes, check_nan, probe};
-use tandem_ir::{Attribute, Attributes, ElementType, Result, Split};
+use tandem_ir::{Attributes, Place, Result, Split};
 pub use time::{Exchange, Work};
 
 use crate::fusion::Kernels;
 use crate::local::Local;
+use crate::ports::Ports;
 
 /// What the device code of a split costs one chip.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +37,8 @@ pub struct Costs {
     pub work: Work,
     /// In the program's order.
     pub exchanges: Vec<Exchange>,
+    /// The ops of unknown cost, by name. Only the reading of their operands and the writing of their results is timed.
+    pub unknown: Vec<(String, Place)>,
 }
 
 /// Makes a split of core ops behave as it would with this chip, and says what it costs.
@@ -49,25 +54,34 @@ pub fn model_time(split: &mut Split, chip: &Chip) -> Result<Costs> {
 }
 
 fn rewrite(split: &mut Split, chip: &Chip, rounds: bool) -> Result<Costs> {
-    let programs = device::programs(split)?;
-    let (mut costs, host_bytes) = (Costs::default(), memory::on_host(&split.host)?);
-    time::tick_host(&mut split.host, chip);
-    for program in programs {
+    let mut programs = device::programs(split)?;
+    let (mut costs, ports) = (Costs::default(), Ports::of(&split.host)?);
+    device::note_host_memory(&split.host, &ports, &mut programs);
+    let argument_bytes = time::tick_host(&mut split.host, &ports, chip);
+    for program in &programs {
         let module = program.module(split);
         // Memory and time come first, since the chip rounds for free.
-        let local = Local::of_device(module, &program, chip)?;
+        let local = Local::of_device(module, program, chip)?;
         let kernels = Kernels::of(&local);
-        costs.footprint = costs.footprint.max(memory::on_chip(&local, &kernels, &program));
+        costs.footprint = costs.footprint.max(memory::on_chip(&local, &kernels, program));
         time::tick_device(module, program.region, (&local, &kernels), chip, &mut costs);
         for &(op, bytes) in &local.link_bytes {
-            let bytes = Attribute::integer(bytes.try_into().unwrap_or(i64::MAX), ElementType::I64);
-            module[op].attributes.set(Attributes::LINK_BYTES, bytes);
+            module[op].attributes.set_bytes(Attributes::LINK_BYTES, bytes);
         }
+        device::inline(module, program.region, |_, _| false)?;
         if rounds {
             numerics::round_products(module, program.region, chip);
         }
     }
-    costs.footprint.host_bytes = host_bytes;
+    device::keep_launched(split);
+    memory::count_host(&split.host, &ports, &mut costs.footprint);
+    memory::count_unseen(&split.host, &ports, chip, &mut costs.footprint);
+    let [inbound, outbound] = memory::staging(&split.device, costs.footprint.peak_bytes, chip);
+    costs.footprint.staging_bytes = inbound + outbound;
+    costs.footprint.peak_bytes = costs.footprint.peak_bytes.saturating_add(inbound + outbound);
+    for (name, bytes) in Attributes::STAGING.into_iter().zip([inbound, outbound, argument_bytes]) {
+        split.device.attributes.set_bytes(name, bytes);
+    }
     split.verify_after("tpu: model time and round products")?;
     Ok(costs)
 }

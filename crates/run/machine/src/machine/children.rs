@@ -39,6 +39,9 @@ impl Machine {
         strand.frame.get_or_insert_with(|| strand.spare_frames.remove(&id).unwrap_or_else(|| routine.clone().frame()));
         strand.outer_iterations = if parent.side == address.side { in_parent } else { Default::default() };
         (strand.state, strand.unit, strand.parent, strand.grid, strand.time) = (State::Ready, id, parent, grid, time);
+        if parent == address.peer() {
+            strand.link.start(&self.settings.latencies, self.plan.staging, time);
+        }
         strand.values.extend(arguments);
         self.wake(address);
         Ok(())
@@ -79,18 +82,25 @@ impl Machine {
         Ok(())
     }
 
+    /// How long the tensors of a launch or a join are on the link.
+    fn copy_time(&self, op: OpId) -> u64 {
+        self.settings.latencies.crossing(self.plan.half(Side::Host)[op].attributes.link_bytes().unwrap_or(0))
+    }
+
     pub(super) fn launch(&mut self, address: Address, op: OpId, unit: UnitId) -> Result<()> {
+        let copies = self.copy_time(op);
         let strand = &mut self.strands[address.index()];
         if strand.launch.is_some() {
             return Err(Diagnostic::failed("the device was launched again before `tandem.join`"));
         }
-        let time = strand.time.saturating_add(self.settings.latencies.launch);
+        let time = strand.time.saturating_add(self.settings.latencies.launch).saturating_add(copies);
         (strand.state, strand.launched, strand.launch) = (State::Ready, Child::Running, Some((op, time)));
         let (grid, arguments) = (strand.grid, strand.values.drain(..).collect());
         self.route(Packet::Start { strand: address.peer(), parent: address, unit, grid, arguments, time })
     }
 
     pub(super) fn join(&mut self, address: Address, op: OpId) -> Result<()> {
+        let (arguments, copies) = (self.settings.latencies.crossing(self.plan.staging.arguments), self.copy_time(op));
         let strand = &mut self.strands[address.index()];
         let Some((_, launched)) = strand.launch else {
             return Err(Diagnostic::failed("the host joins a device that no `tandem.launch` has started"));
@@ -99,7 +109,7 @@ impl Machine {
             return Ok(());
         };
         (strand.state, strand.launched, strand.launch) = (State::Ready, Child::Absent, None);
-        strand.time = strand.time.max(time);
+        strand.time = strand.time.max(time).max(launched.saturating_add(arguments)).saturating_add(copies);
         strand.values.extend(results);
         if address.replica.unwrap_or(0) == 0 {
             self.stats.device_time = self.stats.device_time.saturating_add(time.saturating_sub(launched));

@@ -9,7 +9,7 @@ use tandem_ir::{ElementType, OpId, Result, Side, Type};
 use super::strand::{Strand, guarded};
 use super::{Event, Machine, State};
 use crate::plan::Request;
-use crate::{Address, ChannelId, Latencies, Plan};
+use crate::{Address, ChannelId, Plan};
 
 /// The most requests that one relay serves.
 pub const RELAY_STEPS: u32 = 256;
@@ -23,7 +23,8 @@ struct Leg {
     /// Equal for the same channel and types.
     signature: usize,
     bytes: u64,
-    latency: u64,
+    /// Those that cross one chip's link.
+    on_link: u64,
     /// The leg that came after it last time, and most likely will again.
     next: usize,
 }
@@ -37,7 +38,7 @@ pub(super) struct Legs {
 }
 
 impl Legs {
-    fn find(&mut self, plan: &Plan, latencies: &Latencies, side: Side, op: OpId) -> Option<usize> {
+    fn find(&mut self, plan: &Plan, side: Side, op: OpId) -> Option<usize> {
         *self.known.entry((side, op)).or_insert_with(|| {
             let module = plan.half(side);
             let (is_send, channel, values) = match *plan.request(side, op)? {
@@ -56,7 +57,7 @@ impl Legs {
                 channel,
                 signature,
                 bytes,
-                latency: latencies.transfer(plan.channels()[channel.0].link_bytes.unwrap_or(bytes)),
+                on_link: plan.channels()[channel.0].link_bytes.unwrap_or(bytes),
                 next,
             });
             Some(next)
@@ -79,7 +80,7 @@ impl Machine {
         let alone = self.schedule.len() == 1 && self.settings.timeline == 0 && self.is_local(peer);
         let states = [address, peer].map(|strand| self.strands[strand.index()].state);
         let (true, [State::Ready, State::Blocked(op)]) = (alone, states) else { return self.step(address) };
-        let leg = self.legs.find(&self.plan, &self.settings.latencies, peer.side, op);
+        let leg = self.legs.find(&self.plan, peer.side, op);
         let Some(leg) = leg.filter(|&leg| !self.legs.all[leg].is_send) else { return self.step(address) };
         let mut baton = Baton { runner: address, awaited: Some(self.legs.all[leg].signature), steps: 0 };
         let step = guarded(|| self.take_turns(&mut baton, leg));
@@ -106,7 +107,7 @@ impl Machine {
             };
             let (side, mut at) = (baton.runner.side, self.legs.all[last].next);
             if self.legs.all[at].op != op || self.legs.all[at].side != side {
-                let Some(found) = self.legs.find(&self.plan, &self.settings.latencies, side, op) else {
+                let Some(found) = self.legs.find(&self.plan, side, op) else {
                     return Ok(Step::Request(op));
                 };
                 (at, self.legs.all[last].next) = (found, found);
@@ -120,7 +121,14 @@ impl Machine {
                     let stats = &mut self.stats.channels[leg.channel.0];
                     stats.messages += 1;
                     stats.bytes += leg.bytes;
-                    stats.waited = stats.waited.saturating_add(hand_over(runner, other, leg));
+                    let (queue, model) = (&mut self.queues[queue], (&self.settings.latencies, self.plan.staging));
+                    let (sent, stalled) = runner.depart(side, queue.take_room(self.settings.queue), leg.on_link, model);
+                    let asked = other.time;
+                    other.arrive(side.other(), sent, leg.on_link, model);
+                    queue.read.push_back(other.time);
+                    stats.waited = stats.waited.saturating_add(other.time - asked);
+                    stats.stalled = stats.stalled.saturating_add(stalled);
+                    hand_over(runner, other, leg);
                     baton.awaited = None;
                 }
                 None if !leg.is_send && self.queues[queue].messages.is_empty() => {
@@ -134,12 +142,9 @@ impl Machine {
     }
 }
 
-/// Gives the modelled time that the receiver had to wait.
 #[inline]
-fn hand_over(sender: &mut Strand, receiver: &mut Strand, leg: &Leg) -> u64 {
+fn hand_over(sender: &mut Strand, receiver: &mut Strand, leg: &Leg) {
     std::mem::swap(&mut sender.values, &mut receiver.values);
-    let waited = sender.time.saturating_add(leg.latency).saturating_sub(receiver.time);
-    (receiver.state, receiver.time) = (State::Ready, receiver.time + waited);
+    receiver.state = State::Ready;
     (sender.last_channel, receiver.last_channel) = (Some(leg.channel), Some(leg.channel));
-    waited
 }

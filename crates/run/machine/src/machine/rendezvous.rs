@@ -11,10 +11,21 @@ use crate::{Activity, Address, ChannelId, Node, Packet, Tensors};
 pub(super) struct Queue {
     /// At the receiver's node, with the time at which each was sent.
     pub messages: VecDeque<(Tensors, u64)>,
-    /// At the receiver's node: messages read that the sender does not know of yet.
-    pub owed: u32,
+    /// At the receiver's node: when it read the messages that the sender does not know of yet.
+    pub owed: Vec<u64>,
     /// At the sender's node: messages that are not known to have been read.
     pub in_flight: u32,
+    /// At the sender's node: when the last of the others were read.
+    pub read: VecDeque<u64>,
+}
+
+impl Queue {
+    /// The modelled time from which the next message has room: when the one a whole queue before it was read.
+    #[inline]
+    pub(super) fn take_room(&mut self, capacity: u32) -> u64 {
+        let is_full = self.in_flight as usize + self.read.len() >= capacity as usize;
+        if is_full { self.read.pop_front().unwrap_or(0) } else { 0 }
+    }
 }
 
 fn size(tensors: &[Tensor]) -> u64 {
@@ -41,10 +52,16 @@ impl Machine {
         if queue.in_flight >= capacity {
             return Ok(());
         }
+        let room = queue.take_room(capacity);
         queue.in_flight += 1;
         let strand = &mut self.strands[address.index()];
         (strand.state, strand.last_channel) = (State::Ready, Some(channel));
-        let (tensors, time): (Tensors, _) = (strand.values.drain(..).collect(), strand.time);
+        let (tensors, asked): (Tensors, _) = (strand.values.drain(..).collect(), strand.time);
+        let on_link = self.plan.channels()[channel.0].link_bytes.unwrap_or_else(|| size(&tensors));
+        let (time, stalled) = strand.depart(address.side, room, on_link, (&self.settings.latencies, self.plan.staging));
+        let stats = &mut self.stats.channels[channel.0];
+        stats.stalled = stats.stalled.saturating_add(stalled);
+        self.record(address, Activity::Wait(channel), asked, self.strands[address.index()].time);
         self.count(address, channel, &tensors);
         self.route(Packet::Message { channel, replica: address.replica, tensors, time })
     }
@@ -71,33 +88,37 @@ impl Machine {
         self.count(address, channel, &tensors);
 
         let on_link = self.plan.channels()[channel.0].link_bytes.unwrap_or_else(|| size(&tensors));
-        let arrived = sent.saturating_add(self.settings.latencies.transfer(on_link));
         let strand = &mut self.strands[address.index()];
         let asked = strand.time;
-        (strand.state, strand.time) = (State::Ready, asked.max(arrived));
+        let (start, arrived) =
+            strand.arrive(address.side, sent, on_link, (&self.settings.latencies, self.plan.staging));
+        strand.state = State::Ready;
         strand.values.extend(tensors);
         let waited = &mut self.stats.channels[channel.0].waited;
         *waited = waited.saturating_add(arrived.saturating_sub(asked));
-        self.record(address, Activity::Transfer(channel), sent, arrived);
+        self.record(address, Activity::Transfer(channel), start, arrived);
         self.record(address, Activity::Wait(channel), asked, arrived);
 
+        if self.is_local(address.peer()) {
+            return self.take_credit(address.peer(), channel, 1, &[asked.max(arrived)]);
+        }
         // A credit for another node is a packet, so those are saved up.
-        let batch = if self.is_local(address.peer()) { 1 } else { self.settings.queue.div_ceil(2) };
+        let batch = self.settings.queue.div_ceil(2) as usize;
         let queue = self.queue(channel, address);
-        queue.owed += 1;
-        if queue.owed >= batch { self.pay(channel, address) } else { Ok(()) }
+        queue.owed.push(asked.max(arrived));
+        if queue.owed.len() >= batch { self.pay(channel, address) } else { Ok(()) }
     }
 
     fn pay(&mut self, channel: ChannelId, receiver: Address) -> Result<()> {
-        let count = std::mem::take(&mut self.queue(channel, receiver).owed);
-        self.route(Packet::Credit { channel, replica: receiver.replica, count })
+        let times = std::mem::take(&mut self.queue(channel, receiver).owed);
+        self.route(Packet::Credit { channel, replica: receiver.replica, count: times.len() as u32, times })
     }
 
     /// Sends the credits that were being saved up.
     pub(super) fn pay_all(&mut self) -> Result<()> {
-        if self.queues.iter().any(|queue| queue.owed > 0) {
+        if self.queues.iter().any(|queue| !queue.owed.is_empty()) {
             for (index, (channel, receiver)) in self.queue_names().into_iter().enumerate() {
-                if self.queues[index].owed > 0 {
+                if !self.queues[index].owed.is_empty() {
                     self.pay(channel, receiver)?;
                 }
             }
@@ -105,12 +126,14 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn take_credit(&mut self, sender: Address, channel: ChannelId, count: u32) -> Result<()> {
+    /// A peer that keeps no clock gives no `times`.
+    pub(super) fn take_credit(&mut self, sender: Address, channel: ChannelId, count: u32, times: &[u64]) -> Result<()> {
         let capacity = self.settings.queue;
         let queue = self.queue(channel, sender);
         let was_full = queue.in_flight >= capacity;
         let excess = || Diagnostic::failed("more credits came back than messages were sent");
         queue.in_flight = queue.in_flight.checked_sub(count).ok_or_else(excess)?;
+        queue.read.extend((0..count as usize).map(|at| times.get(at).copied().unwrap_or(0)));
         if was_full {
             self.wake(sender);
         }
@@ -159,7 +182,10 @@ impl Machine {
         for ((ours, theirs), (_, receiver)) in self.queues.iter_mut().zip(&mut device.queues).zip(names) {
             match receiver.side {
                 Side::Device => std::mem::swap(&mut ours.messages, &mut theirs.messages),
-                Side::Host => std::mem::swap(&mut ours.in_flight, &mut theirs.in_flight),
+                Side::Host => {
+                    std::mem::swap(&mut ours.in_flight, &mut theirs.in_flight);
+                    std::mem::swap(&mut ours.read, &mut theirs.read);
+                }
             }
         }
         Some(device)

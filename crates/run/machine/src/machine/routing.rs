@@ -44,7 +44,7 @@ impl Machine {
         }
         match packet {
             Packet::Message { channel, tensors, time, .. } => self.take_message(to, channel, tensors, time),
-            Packet::Credit { channel, count, .. } => self.take_credit(to, channel, count),
+            Packet::Credit { channel, count, times, .. } => self.take_credit(to, channel, count, &times),
             Packet::Start { parent, unit, grid, arguments, time, .. } => {
                 self.start_strand(to, parent, unit, grid, arguments, time)
             }

@@ -5,9 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_eval::{Frame, Grid, Step};
-use tandem_ir::{Diagnostic, OpId, Result, Tensor};
+use tandem_ir::{Diagnostic, OpId, Result, Side, Tensor};
 
-use crate::{Address, ChannelId, Tensors, UnitId, Wait};
+use crate::link::{ChipLink, Staging};
+use crate::{Address, ChannelId, Latencies, Tensors, UnitId, Wait};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -43,6 +44,8 @@ pub(super) struct Strand {
     pub values: Vec<Tensor>,
     /// Modelled picoseconds.
     pub time: u64,
+    /// Only a device uses its own.
+    pub link: ChipLink,
     pub last_channel: Option<ChannelId>,
     /// The loops around the op that started it, as far as this node knows them.
     pub outer_iterations: SmallVec<[u64; 4]>,
@@ -64,6 +67,7 @@ impl Default for Strand {
             spare_frames: FxHashMap::default(),
             values: Vec::new(),
             time: 0,
+            link: ChipLink::default(),
             last_channel: None,
             outer_iterations: SmallVec::new(),
             launched: Child::Absent,
@@ -81,6 +85,30 @@ impl Strand {
         let step = frame.resume(&mut self.values)?;
         self.time = self.time.saturating_add(frame.take_picoseconds());
         Ok(step)
+    }
+
+    /// Sends a message once there is `room` in its queue. Gives the message's time, and how long a device had to wait.
+    #[inline]
+    pub(super) fn depart(&mut self, side: Side, room: u64, bytes: u64, model: (&Latencies, Staging)) -> (u64, u64) {
+        let (asked, ready) = (self.time, self.time.max(room));
+        if side == Side::Host {
+            self.time = ready;
+            return (ready, 0);
+        }
+        let sent;
+        (sent, self.time) = self.link.send(model.0, model.1, ready, bytes);
+        (sent, self.time - asked)
+    }
+
+    /// Waits for a message. Gives the times at which it starts to cross and arrives.
+    #[inline]
+    pub(super) fn arrive(&mut self, side: Side, sent: u64, bytes: u64, model: (&Latencies, Staging)) -> (u64, u64) {
+        let (start, arrived) = match side {
+            Side::Host => (sent, sent.saturating_add(model.0.transfer(bytes))),
+            Side::Device => self.link.receive(model.0, model.1, sent, self.time, bytes),
+        };
+        self.time = self.time.max(arrived);
+        (start, arrived)
     }
 
     pub(super) fn iterations(&self) -> SmallVec<[u64; 4]> {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use tandem_eval::{Routine, is_request};
 use tandem_ir::{Attributes, Diagnostic, Module, OpId, OpKind, RegionId, Result, Side, Split, Symbol, Type};
 
+use crate::link::Staging;
 use crate::shards::{Spread, require_replicas};
 
 /// Makes a region runnable: the evaluator or the compiler.
@@ -72,6 +73,7 @@ pub struct Plan {
     channels: Vec<Channel>,
     channel_ids: FxHashMap<(Symbol, Side), ChannelId>,
     replicas: usize,
+    pub(crate) staging: Staging,
 }
 
 impl std::fmt::Debug for Plan {
@@ -91,6 +93,7 @@ impl Plan {
         }
         let entry = split.host.entry()?.body;
         let mut plan = Self {
+            staging: Staging::of(&split.device),
             halves: [Arc::new(split.host), Arc::new(split.device)],
             units: Vec::new(),
             requests: Default::default(),

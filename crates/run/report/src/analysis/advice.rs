@@ -17,6 +17,7 @@ pub(super) fn costliest(
     halves: &Split,
     explanation: Option<&Explanation>,
     keys: &Keys,
+    device_seconds: Option<f64>,
     run: Option<&Run>,
     chip: &Chip,
 ) -> Vec<String> {
@@ -32,10 +33,10 @@ pub(super) fn costliest(
         return vec!["There is none: the device never waits for a message from the host.".into()];
     };
     let (key, (origin, send)) = (&keys.rows[at], keys.origins[at]);
-    let mut sentences = vec![match (key.waiting, run) {
-        (Some(0.0), Some(_)) => return vec!["In this run the device never had to wait for the host.".into()],
-        (Some(waiting), Some(run)) => {
-            let (waiting, share) = (time(waiting), percent(waiting, run.device));
+    let mut sentences = vec![match (key.waiting, device_seconds) {
+        (Some(0.0), Some(_)) => return vec!["The device never has to wait for a message from the host.".into()],
+        (Some(waiting), Some(device)) => {
+            let (waiting, share) = (time(waiting), percent(waiting, device));
             format!("The device waits an estimated {waiting} ({share} of its time) for {}, at {}.", key.name, key.place)
         }
         _ => format!("The device is likely to wait longest for {}, at {}.", key.name, key.place),
@@ -50,6 +51,7 @@ pub(super) fn costliest(
     if let Some(cause) = explanation.zip(send).and_then(|(explanation, send)| cause(&halves.host, explanation, send)) {
         let (why, remedy) = match &cause.reason {
             Reason::Marked => ("which is marked for the host".into(), "Drop that mark, and the device computes it"),
+            Reason::HostMemory => ("whose value is in the host's memory".into(), "Offload less, or compute it again"),
             Reason::Refused(why) => (format!("since {why}"), "Use an op that the chip has, or move it out of the loop"),
             Reason::DataDependentShape => ("whose shape depends on data".into(), "Pad it to a fixed size"),
             _ => ("which only the host can run".into(), "If the device ignored its result, the send would be one-way"),

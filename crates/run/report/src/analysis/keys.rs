@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tandem_ir::{Module, OpId, OpKind, Side, Split, Symbol, Type};
-use tandem_machine::{Activity, ChannelId, Plan, Stats};
+use tandem_machine::{Activity, ChannelId, Forecast, Plan, Stats};
 use tandem_partition::Explanation;
 use tandem_tpu::Chip;
 
@@ -117,6 +117,13 @@ impl<'e> Keys<'e> {
         }
     }
 
+    /// Replaces the times on the link with how long each receiver would wait.
+    pub(super) fn foresee(&mut self, forecast: &Forecast) {
+        for (key, &at) in &self.index {
+            self.rows[at].waiting = Some(seconds(forecast.waited.get(key).copied().unwrap_or(0)));
+        }
+    }
+
     /// Replaces the estimates with what a run counted.
     pub(super) fn measure(&mut self, plan: &Plan, stats: &Stats) -> Run {
         let row = |channel: &tandem_machine::Channel| self.index.get(&(channel.key.clone(), channel.to)).copied();
@@ -134,10 +141,9 @@ impl<'e> Keys<'e> {
             }
         }
         let traffic = stats.traffic(plan);
-        let waits = self.rows.iter().filter(|key| key.to == Side::Device).filter_map(|key| key.waiting);
         Run {
             device: seconds(stats.device_time),
-            waiting: waits.fold(0.0, |sum, wait| sum + wait),
+            waiting: seconds(stats.waiting(plan)),
             devices: plan.devices(),
             messages: traffic.messages,
             bytes: traffic.bytes,

@@ -11,13 +11,15 @@ mod tables;
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Result, Side, Split, Tensor, Type};
-use tandem_pipeline::internals::{Times, explanation_of, files_of, halves_of, measurements_of, tpu_figures};
+use tandem_machine::Forecast;
+use tandem_pipeline::internals::{Times, explanation_of, files_of, forecast, halves_of, measurements_of, tpu_figures};
 use tandem_pipeline::{Options, Outcome, Program, core_halves};
-use tandem_tpu::{Chip, Costs};
+use tandem_tpu::Costs;
 
 use self::keys::Keys;
 use crate::Report;
-use crate::model::{Key, Run};
+use crate::model::Run;
+use crate::units::{line, listed, seconds};
 
 /// Says why each host op is there, what each crossing costs, and what the device needs of the chip's memory.
 ///
@@ -64,16 +66,21 @@ fn report(
     let mut basis = Vec::new();
     let core = core_halves(halves.clone(), types);
     let mut modelled = core.clone().unwrap_or_else(|_| halves.clone());
-    let Costs { footprint, exchanges, .. } = tandem_tpu::model_time(&mut modelled, &options.chip)?;
+    let Costs { footprint, exchanges, unknown, .. } = tandem_tpu::model_time(&mut modelled, &options.chip)?;
 
     let mut keys = Keys::of(&halves, explanation);
     let counts = counts::of_device(&modelled);
     keys.estimate(&modelled, &counts, &options.chip);
-    let compute = counts::compute_seconds(&modelled.device, &counts).filter(|_| core.is_ok());
+    let forecast = core.is_ok().then(|| forecast(&modelled, options)).flatten();
     let measured = measure(core, &mut basis)?;
     let run = measured.as_ref().map(measurements_of).map(|(plan, stats)| keys.measure(plan, stats));
     if run.is_none() {
-        basis.push("Uses are known only for counted loops, and waiting is only the time on the link.".into());
+        basis.push(basis_of(forecast.as_ref()).into());
+        forecast.iter().for_each(|forecast| keys.foresee(forecast));
+    }
+    if !unknown.is_empty() {
+        let ops = listed(unknown.iter().map(|(name, place)| format!("{name} at {}", line(place))));
+        basis.push(format!("The cost of {ops} is unknown, so only moving the operands and results is timed."));
     }
     if footprint.is_partial {
         basis.push("Memory leaves out the tensors whose sizes are known only at run time.".into());
@@ -85,19 +92,22 @@ fn report(
     let (collectives, of_collectives) = sharded::collectives(&modelled.device, &exchanges, &counts);
     let of_sharding = [of_collectives, sharded::replicated(&footprint)];
     let replicas = counts.iter().filter_map(|(_, count)| Some((*count)?.replicas as usize)).max().unwrap_or(1);
-    let times = times(run.as_ref(), compute, &keys.rows, &options.chip);
+    let times = times(run.as_ref(), forecast.as_ref());
+    let device_seconds = Some(times.device).filter(|seconds| seconds.is_finite());
+    // With a guessed branch, it may be another path's work than the run's.
+    let forecast = forecast.filter(|forecast| run.is_none() || !forecast.guesses_branches);
 
     Ok(Report {
         figures: tpu_figures(&options.chip, &footprint, replicas, times),
         collectives,
         program: name,
         chip: options.chip.clone(),
-        advice: advice::costliest(&halves, explanation, &keys, run.as_ref(), &options.chip),
+        advice: advice::costliest(&halves, explanation, &keys, device_seconds, run.as_ref(), &options.chip),
         tables: tables::all(
             &halves.host,
             explanation,
             &keys.rows,
-            run.is_some(),
+            device_seconds.is_some(),
             of_sharding,
             &footprint,
             &options.chip,
@@ -106,18 +116,28 @@ fn report(
         keys: keys.rows,
         basis,
         run,
-        compute,
+        forecast,
         footprint,
     })
 }
 
-/// Without a run, the device waits only for its messages to cross the link.
-fn times(run: Option<&Run>, compute: Option<f64>, keys: &[Key], chip: &Chip) -> Times {
-    if let Some(run) = run {
-        return Times { device: run.device, waiting: run.waiting, step: run.total };
+fn times(run: Option<&Run>, forecast: Option<&Forecast>) -> Times {
+    match (run, forecast) {
+        (Some(run), _) => Times { device: run.device, waiting: run.waiting, step: run.total },
+        (None, Some(it)) => {
+            Times { device: seconds(it.device_time), waiting: seconds(it.waiting()), step: seconds(it.total_time) }
+        }
+        (None, None) => Times { device: f64::NAN, waiting: f64::NAN, step: f64::NAN },
     }
-    let received = keys.iter().filter(|key| key.to == Side::Device).filter_map(|key| key.waiting);
-    let waiting = compute.map_or(f64::NAN, |_| received.fold(0.0, |sum, wait| sum + wait));
-    let device = compute.unwrap_or(f64::NAN) + waiting;
-    Times { device, waiting, step: chip.launch_seconds() + device }
+}
+
+/// What the times rest on if nothing was run.
+fn basis_of(forecast: Option<&Forecast>) -> &'static str {
+    match forecast {
+        Some(forecast) if forecast.guesses_branches => {
+            "Times are from the text, and a branch that depends on data counts as its costliest arm."
+        }
+        Some(_) => "Times are from the text.",
+        None => "The text does not say how often each loop runs, so waiting is only the time on the link.",
+    }
 }

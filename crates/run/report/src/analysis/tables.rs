@@ -14,12 +14,12 @@ pub(super) fn all(
     host: &Module,
     explanation: Option<&Explanation>,
     keys: &[Key],
-    was_run: bool,
+    is_timed: bool,
     of_sharding: [Table; 2],
     footprint: &Footprint,
     chip: &Chip,
 ) -> Vec<Table> {
-    let mut tables = vec![of_keys(keys, was_run)];
+    let mut tables = vec![of_keys(keys, is_timed)];
     tables.extend(explanation.into_iter().flat_map(|explanation| of_decisions(host, explanation)));
     tables.extend(of_sharding);
     tables.extend([of_buffers(footprint), of_assumptions(chip)]);
@@ -27,7 +27,7 @@ pub(super) fn all(
     tables
 }
 
-fn of_keys(keys: &[Key], was_run: bool) -> Table {
+fn of_keys(keys: &[Key], is_timed: bool) -> Table {
     let known = |figure: Option<String>| figure.unwrap_or_else(|| "?".into());
     let row = |key: &Key| {
         let each = key.bytes_each.map(|bytes| format!("{} each", Size(bytes)));
@@ -39,11 +39,11 @@ fn of_keys(keys: &[Key], was_run: bool) -> Table {
             key.types.clone(),
             known(key.uses.map(|uses| uses.to_string())),
             known(key.bytes.map(|bytes| Size(bytes).to_string()).or(each)),
-            known(waiting.filter(|_| was_run).or(key.waiting.map(time))),
+            known(waiting.filter(|_| is_timed).or(key.waiting.map(time))),
             key.place.clone(),
         ]
     };
-    let columns: &[_] = match was_run {
+    let columns: &[_] = match is_timed {
         true => {
             &[Text("key"), Text("to"), Text("types"), Number("uses"), Number("bytes"), Number("waiting"), Text("line")]
         }

@@ -60,27 +60,34 @@ fn data(report: &Report) -> Value {
 
 fn cards(report: &Report) -> Vec<Value> {
     let mut cards = Vec::new();
-    if let Some(Run { device, waiting, messages, bytes, round_trips, .. }) = &report.run {
+    let (step, device, waiting) = (report.figures.step_seconds, report.figures.seconds, report.figures.waiting_seconds);
+    if step.is_finite() {
+        let detail = format!("an estimate; the whole step takes {}", time(step));
         cards.extend([
-            json!({"title": "Device time", "value": time(*device), "detail": "an estimate"}),
+            json!({"title": "Device time", "value": time(device), "detail": detail}),
             json!({
                 "title": "Waiting for the host",
-                "value": percent(*waiting, *device),
-                "detail": time(*waiting),
+                "value": percent(waiting, device),
+                "detail": time(waiting),
                 "share": waiting / device,
                 "tone": "wait",
             }),
-            json!({
-                "title": "Round trips",
-                "value": round_trips.to_string(),
-                "detail": format!("{messages} messages, {}", Size(*bytes)),
-            }),
         ]);
-    } else if let Some(compute) = report.compute {
-        cards.push(json!({"title": "Device time", "value": time(compute), "detail": "an estimate, without waiting"}));
+    }
+    if let Some(Run { messages, bytes, round_trips, .. }) = &report.run {
+        cards.push(json!({
+            "title": "Round trips",
+            "value": round_trips.to_string(),
+            "detail": format!("{messages} messages, {}", Size(*bytes)),
+        }));
+    }
+    if report.footprint.host_bytes > 0 {
+        let (value, detail) =
+            (Size(report.footprint.host_bytes).to_string(), report.footprint.host_verdict(&report.chip));
+        cards.push(json!({"title": "Host memory", "value": value, "detail": detail}));
     }
     let (peak, available) = (report.footprint.peak_bytes, report.chip.memory_bytes());
-    let tone = match report.figures.verdict {
+    let tone = match report.footprint.verdict_on_chip(&report.chip) {
         Verdict::Fits => "device",
         Verdict::DoesNotFit => "bad",
         _ => "wait",

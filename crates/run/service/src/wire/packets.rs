@@ -178,9 +178,11 @@ pub(crate) fn encode(packet: Packet, plan: &Plan) -> Whole {
         Packet::Message { channel, replica, tensors, time } => {
             (Kind::KeyedMessage(proto::KeyedMessage { key: key(channel), replica }), tensors, time)
         }
-        Packet::Credit { channel, replica, count } => {
-            (Kind::Credit(proto::Credit { key: key(channel), replica, count }), Tensors::new(), 0)
-        }
+        Packet::Credit { channel, replica, count, times } => (
+            Kind::Credit(proto::Credit { key: key(channel), replica, count, read_picoseconds: times }),
+            Tensors::new(),
+            0,
+        ),
         Packet::Contribute { leader, grid, from, operands, time } => {
             let (leader, grid, wait) = (encode_strand(leader), encode_grid(grid), Some(encode_wait(&from)));
             (Kind::Contribution(Box::new(proto::Contribution { leader, grid, wait })), operands, time)
@@ -222,8 +224,8 @@ pub(crate) fn decode(Whole { kind, tensors, time }: Whole, plan: &Plan, side: Si
         Kind::KeyedMessage(proto::KeyedMessage { key, replica }) => {
             Packet::Message { channel: channel(plan, &key, side)?, replica, tensors, time }
         }
-        Kind::Credit(proto::Credit { key, replica, count }) => {
-            Packet::Credit { channel: channel(plan, &key, side.other())?, replica, count }
+        Kind::Credit(proto::Credit { key, replica, count, read_picoseconds }) => {
+            Packet::Credit { channel: channel(plan, &key, side.other())?, replica, count, times: read_picoseconds }
         }
         Kind::Contribution(contribution) => Packet::Contribute {
             leader: decode_strand(contribution.leader, Side::Device),

@@ -13,6 +13,7 @@ pub(crate) fn encode(stats: &Stats, plan: &Plan) -> proto::Done {
         messages: stats.messages,
         bytes: stats.bytes,
         waited_picoseconds: stats.waited,
+        stalled_picoseconds: stats.stalled,
     });
     proto::Done {
         buffers: Vec::new(),
@@ -42,8 +43,12 @@ fn encode_span(span: &Span) -> proto::Span {
 }
 
 pub(crate) fn decode(done: &proto::Done, plan: &Plan) -> Stats {
-    let channel =
-        |key: &proto::KeyUse| ChannelStats { messages: key.messages, bytes: key.bytes, waited: key.waited_picoseconds };
+    let channel = |key: &proto::KeyUse| ChannelStats {
+        messages: key.messages,
+        bytes: key.bytes,
+        waited: key.waited_picoseconds,
+        stalled: key.stalled_picoseconds,
+    };
     Stats {
         channels: done.keys.iter().map(channel).collect(),
         device_time: done.device_picoseconds,

@@ -40,6 +40,7 @@ enum Range {
     Duration,
     Count,
     Switch,
+    Share,
     Dimensions,
 }
 
@@ -91,6 +92,8 @@ figures! {
     transfer_us Duration "latency of one message to or from the host, in microseconds",
     launch_us Duration "launching a device program, in microseconds",
     callback_us Duration "one call of a host function, in microseconds",
+    staging_share Share "the most of the memory that holds messages under way, in each direction",
+    host_gib Rate "one chip's share of the host's memory, in GiB",
     host_gflops Rate "the host's arithmetic, in GFLOP/s",
     host_gb_per_second Rate "the host's memory bandwidth, in GB/s",
     host_op_us Duration "starting one kernel on the host, in microseconds",
@@ -177,6 +180,7 @@ impl Chip {
             Range::Count => {
                 ((1.0..=65536.0).contains(&value) && value.fract() == 0.0, "a whole number from 1 to 65536")
             }
+            Range::Share => ((0.0..=0.25).contains(&value), "from 0 to 0.25"),
             Range::Switch => (value == 0.0 || value == 1.0, "0 or 1"),
             Range::Dimensions => (value == 2.0 || value == 3.0, "2 or 3"),
         };
@@ -196,6 +200,11 @@ impl Chip {
 
     pub fn memory_bytes(&self) -> u64 {
         (self.hbm_gib * f64::from(1 << 30)) as u64
+    }
+
+    /// One chip's share of its host's memory.
+    pub(crate) fn host_memory_bytes(&self) -> u64 {
+        (self.host_gib * f64::from(1 << 30)) as u64
     }
 
     /// Modelled seconds for a message of this size to reach the other half.

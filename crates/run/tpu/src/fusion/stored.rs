@@ -50,12 +50,14 @@ struct Chooser<'a> {
     readers: FxHashMap<ValueId, Readers>,
     /// In the reverse of the program's order, with the groups of a region after that of the op that holds it.
     groups: Vec<Group>,
+    /// How many of them come after a receive.
+    after_receive: usize,
 }
 
 /// The ops whose results are stored.
 pub(super) fn choose(local: &Local) -> EntitySet<OpId> {
     let (uses, made_up, readers, groups) = Default::default();
-    let mut chooser = Chooser { local, module: &local.module, uses, made_up, readers, groups };
+    let mut chooser = Chooser { local, module: &local.module, uses, made_up, readers, groups, after_receive: 0 };
     count_uses(&local.module, local.body, &mut chooser.uses);
     local.module.walk(local.body, &mut |op| chooser.note_if_made_up(op));
     chooser.group(local.body);
@@ -108,6 +110,9 @@ impl Chooser<'_> {
                 in_attention.extend(members.into_iter().map(|member| (member, group)));
             }
             self.note_reads(op, role, group);
+            if matches!(module[op].kind, OpKind::Recv { .. }) {
+                self.after_receive = self.groups.len();
+            }
             if module[op].kind.is_control_flow() {
                 module[op].regions.iter().for_each(|&inner| self.group(inner));
             }
@@ -132,11 +137,12 @@ impl Chooser<'_> {
         Some(self.groups.len() - 1)
     }
 
-    /// Whether a group takes in the product that feeds it. One that would only store it wider does not.
+    /// Whether a group takes in the product that feeds it. One that would only store it wider does not, and a
+    /// product that can run while the chip waits for a message is not put off until then.
     fn has_room(&self, group: usize, product: ValueId) -> bool {
         let Group { ops, has_product, readers } = &self.groups[group];
         let widens = readers.is_some() && self.local.bytes(self.module[ops[0]].results[0]) > self.local.bytes(product);
-        !has_product && !widens
+        !has_product && !widens && group >= self.after_receive
     }
 
     fn note_reads(&mut self, id: OpId, role: Role, group: usize) {

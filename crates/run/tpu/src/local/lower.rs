@@ -11,6 +11,7 @@ use super::{Group, Local, Site, is_uniform};
 use crate::chip::Layout;
 use crate::device::Program;
 use crate::fusion::{Role, role};
+use crate::time::own_cost;
 
 /// A gathered value serves again only within so many products. The compiler too shares only gathers that are close,
 /// or an unrolled model would hold all its weights whole from the forward pass to the backward one.
@@ -41,9 +42,9 @@ impl<'a> Lowering<'a> {
     pub fn new(source: &'a Module, per_chip: &'a PerChip, side: Side) -> Self {
         let mut module = source.empty_like();
         let body = module.new_region([]);
-        let (sites, groups, copies, layouts, relaid, link_bytes, sizes) = Default::default();
+        let (sites, groups, copies, layouts, relaid, link_bytes, costs, sizes) = Default::default();
         let chips = per_chip.chips();
-        let local = Local { module, body, chips, sites, groups, copies, layouts, relaid, link_bytes, sizes };
+        let local = Local { module, body, chips, sites, groups, copies, layouts, relaid, link_bytes, costs, sizes };
         let (map, location, known, exchanged) = Default::default();
         Self { source, per_chip, side, local, map, region: body, site: None, location, known, exchanged, products: 0 }
     }
@@ -180,6 +181,9 @@ impl<'a> Lowering<'a> {
         let regions: Vec<_> = op.regions.iter().map(copy).collect();
         let results = self.push(kind, operands, types, &regions);
         self.known.extend(key.map(|key| (key, results[0])));
+        if self.side == Side::Device && matches!(op.kind, OpKind::Composite(_) | OpKind::CustomCall(_)) {
+            self.note_cost(id);
+        }
         match &op.kind {
             OpKind::Collective(collective) => self.note_written(id, collective),
             OpKind::Send { .. } => self.note_message(id, &op.operands),
@@ -264,6 +268,14 @@ impl<'a> Lowering<'a> {
     /// Of the op that was made last.
     fn note_group(&mut self, group: Group) {
         self.local.groups.extend(self.local.module[self.region].ops.last().map(|&op| (op, group)));
+    }
+
+    /// Of the op that was made last, from its own shards and the attributes of its original.
+    fn note_cost(&mut self, original: OpId) {
+        let module = &mut self.local.module;
+        let Some(&op) = module[self.region].ops.last() else { return };
+        module[op].attributes = self.source[original].attributes.clone();
+        self.local.costs.extend(own_cost(module, op).map(|cost| (op, cost)));
     }
 
     fn note_written(&mut self, id: OpId, collective: &op::Collective) {

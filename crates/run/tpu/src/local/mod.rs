@@ -16,6 +16,7 @@ use self::lower::Lowering;
 use crate::Chip;
 use crate::chip::Layout;
 use crate::device::Program;
+use crate::time::Cost;
 
 /// Where in the original program an op comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +52,8 @@ pub(crate) struct Local {
     pub relaid: FxHashSet<ValueId>,
     /// Sends and receives of the original, with the bytes of one chip's shards where those are not the whole.
     pub link_bytes: Vec<(OpId, u64)>,
+    /// Of the kernels that state theirs.
+    pub costs: FxHashMap<OpId, Cost>,
     /// `None` if known only at run time.
     sizes: SecondaryMap<ValueId, Option<u64>>,
 }
@@ -68,8 +71,7 @@ impl Local {
 
     /// A function of the host, whose tensors are whole and unpadded. Clusters and calls are not entered.
     pub(crate) fn of_host(source: &Module, region: RegionId) -> Self {
-        let program = Program { half: Side::Host, region, arguments: Vec::new(), results: Vec::new() };
-        let mut local = Lowering::new(source, &PerChip::default(), Side::Host).program(&program);
+        let mut local = Lowering::new(source, &PerChip::default(), Side::Host).program(&Program::of_host(region));
         local.drop_identities();
         local.measure(|local, value| Some(local.module.ty(value).bytes()? as u64));
         local

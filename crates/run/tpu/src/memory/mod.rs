@@ -5,6 +5,7 @@ mod on_chip;
 mod peak;
 mod plain;
 mod schedule;
+mod staging;
 mod tasks;
 mod verdict;
 
@@ -12,9 +13,10 @@ use std::fmt;
 
 use tandem_ir::{Definition, Diagnostic, ErrorKind, Module, OpKind, Place, RegionId, Result, Type, ValueId};
 
-pub(crate) use self::host::on_host;
+pub(crate) use self::host::{count_host, count_unseen};
 pub(crate) use self::on_chip::on_chip;
 pub use self::plain::plain_footprint;
+pub(crate) use self::staging::staging;
 pub use self::verdict::Verdict;
 
 /// How many buffers an error points at.
@@ -62,8 +64,12 @@ pub struct Footprint {
     pub aliased_bytes: u64,
     /// The most that is live at once, arguments and outputs included.
     pub peak_bytes: u64,
-    /// A chip's share of the arguments and results that are in the host's memory.
+    /// Of the peak, how much is for messages that are under way.
+    pub staging_bytes: u64,
+    /// A chip's share of what is kept in the host's memory.
     pub host_bytes: u64,
+    /// The part of that which is neither argument nor result.
+    pub host_temporary_bytes: u64,
     /// The largest of the buffers that are live then.
     pub largest: Vec<Buffer>,
     /// The largest of those and of the arguments that several chips hold alike.

@@ -9,7 +9,7 @@ use tandem_ir::{OpKind, RegionId, Type, ValueId};
 use super::peak::{Life, Peak};
 use super::tasks::Tasks;
 use super::{Buffer, Footprint, schedule, total};
-use crate::device::Program;
+use crate::device::{Port, Program};
 use crate::fusion::{Kernel, Kernels};
 use crate::local::Local;
 
@@ -31,6 +31,15 @@ pub(crate) fn on_chip(local: &Local, kernels: &Kernels, program: &Program) -> Fo
     let argument_bytes = total(body.arguments.iter().map(|&value| local.bytes(value)));
     let output_bytes = total(body.results.iter().map(|&value| local.bytes(value)).chain([table]));
     let aliased_bytes = total(homes.iter().flatten().map(|&home| local.bytes(body.arguments[home])));
+    // The chip's copies of what is in the host's memory count as temporaries.
+    let copied = |values: &[ValueId], ports: &[Port]| {
+        total(values.iter().zip(ports).filter(|(_, port)| port.is_copy).map(|(&value, _)| local.bytes(value)))
+    };
+    let is_copy = |ports: &[Port], at: usize| ports.get(at).is_some_and(|port| port.is_copy);
+    let shares = homes.iter().enumerate().filter_map(|(result, home)| Some((result, (*home)?)));
+    let shares =
+        shares.filter(|&(result, home)| is_copy(&program.results, result) || is_copy(&program.arguments, home));
+    let shared_by_copies = total(shares.map(|(_, home)| local.bytes(body.arguments[home])));
 
     let mut is_partial = !body.arguments.iter().all(|&value| local.has_size(value));
     local
@@ -42,14 +51,14 @@ pub(crate) fn on_chip(local: &Local, kernels: &Kernels, program: &Program) -> Fo
     };
     Footprint {
         chips: local.chips,
-        argument_bytes,
-        output_bytes,
-        aliased_bytes,
+        argument_bytes: argument_bytes.saturating_sub(copied(&body.arguments, &program.arguments)),
+        output_bytes: output_bytes.saturating_sub(copied(&body.results, &program.results)),
+        aliased_bytes: aliased_bytes.saturating_sub(shared_by_copies),
         peak_bytes: total([argument_bytes, output_bytes.saturating_sub(aliased_bytes), peak.bytes]),
-        host_bytes: 0,
         largest: peak.largest.into_iter().map(buffer).collect(),
         replicated: replicated.largest.into_iter().map(buffer).collect(),
         is_partial,
+        ..Footprint::default()
     }
 }
 

@@ -6,6 +6,7 @@ use tandem_ir::{Module, OpId, OpKind, RegionId, Result, Side, Split, ValueId};
 use super::peak::{Life, Peak};
 use super::{Buffer, Footprint, total};
 use crate::device::{callee_body, replicas};
+use crate::ports::original;
 
 /// What these halves need of this machine.
 pub fn plain_footprint(split: &Split, sides: &[Side]) -> Result<Footprint> {
@@ -45,7 +46,7 @@ fn find_launches(split: &Split, region: RegionId, replicas: u64, found: &mut Vec
 }
 
 fn measure(module: &Module, region: RegionId) -> Footprint {
-    let mut lifetimes = Lifetimes { module, callees: FxHashMap::default(), is_partial: false };
+    let mut lifetimes = Lifetimes { module, only: None, callees: FxHashMap::default(), is_partial: false };
     let arguments = [module[region].arguments.clone(), module.captures(&[region])].concat();
     let peak = lifetimes.of_region(region, &arguments, true);
     let buffer = |(bytes, value)| Buffer::new(module, region, &arguments, value, bytes);
@@ -59,14 +60,25 @@ fn measure(module: &Module, region: RegionId) -> Footprint {
     }
 }
 
+/// The most that some values, of these sizes, take at once.
+pub(super) fn peak_of(module: &Module, region: RegionId, sizes: &FxHashMap<ValueId, u64>) -> u64 {
+    let mut lifetimes = Lifetimes { module, only: Some(sizes), callees: FxHashMap::default(), is_partial: false };
+    lifetimes.of_region(region, &[], false).bytes
+}
+
 struct Lifetimes<'a> {
     module: &'a Module,
+    /// If set, only these values count, and for one replica.
+    only: Option<&'a FxHashMap<ValueId, u64>>,
     callees: FxHashMap<RegionId, Peak>,
     is_partial: bool,
 }
 
 impl Lifetimes<'_> {
     fn size(&mut self, value: ValueId) -> u64 {
+        if let Some(sizes) = self.only {
+            return sizes.get(&value).copied().unwrap_or(0);
+        }
         let size = self.module.ty(value).bytes();
         self.is_partial |= size.is_none();
         size.unwrap_or(0) as u64
@@ -87,7 +99,9 @@ impl Lifetimes<'_> {
             let (during, after) = (2 * at, 2 * at + 1);
             let taken_over = self.taken_over(op);
             for value in module.inputs(op) {
-                if let Some(life) = life_of.get(&value).map(|&index| &mut lives[index]) {
+                // A value that is only handed on under another name lives as long as that is read.
+                let counted = if self.only.is_some() { original(module, value) } else { value };
+                if let Some(life) = life_of.get(&counted).map(|&index| &mut lives[index]) {
                     life.end = life.end.max(if taken_over.contains(&value) { during } else { after });
                 }
             }
@@ -138,6 +152,7 @@ impl Lifetimes<'_> {
             self.of_region(region, arguments, is_loop && index == 0)
         });
         let peak = peaks.max_by_key(|peak| peak.bytes)?;
-        Some(Peak { bytes: peak.bytes.saturating_mul(replicas(module, id)), ..peak })
+        let copies = if self.only.is_some() { 1 } else { replicas(module, id) };
+        Some(Peak { bytes: peak.bytes.saturating_mul(copies), ..peak })
     }
 }

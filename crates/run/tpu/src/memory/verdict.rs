@@ -3,9 +3,9 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use tandem_ir::Result;
+use tandem_ir::{Diagnostic, ErrorKind, Result};
 
-use super::Footprint;
+use super::{Footprint, Size};
 use crate::Chip;
 
 /// What the compiler needs for temporaries, as a multiple of the model's. `docs/tpu.md` has the measurements.
@@ -35,14 +35,25 @@ impl fmt::Display for Verdict {
 }
 
 impl Footprint {
-    /// What the real compiler is likely to need. Arguments and results are exact, so only temporaries are in doubt.
+    /// What the real compiler is likely to need. Only the temporaries that it makes itself are in doubt.
     pub fn range(&self) -> RangeInclusive<u64> {
-        let temporary = self.temporary_bytes();
+        let temporary = self.temporary_bytes().saturating_sub(self.staging_bytes);
         let with = |factor: f64| (self.peak_bytes - temporary).saturating_add((temporary as f64 * factor) as u64);
         with(LEAST)..=with(MOST)
     }
 
+    /// For the chip's memory and the host's together.
     pub fn verdict(&self, chip: &Chip) -> Verdict {
+        if self.host_bytes > chip.host_memory_bytes() { Verdict::DoesNotFit } else { self.verdict_on_chip(chip) }
+    }
+
+    /// As in `6.15 GiB of 48.00 GiB: fits`.
+    pub fn host_verdict(&self, chip: &Chip) -> String {
+        let verdict = if self.host_bytes > chip.host_memory_bytes() { Verdict::DoesNotFit } else { Verdict::Fits };
+        format!("{} of {}: {verdict}", Size(self.host_bytes), Size(chip.host_memory_bytes()))
+    }
+
+    pub fn verdict_on_chip(&self, chip: &Chip) -> Verdict {
         let (range, memory) = (self.range(), chip.memory_bytes());
         if *range.start() > memory {
             Verdict::DoesNotFit
@@ -53,13 +64,22 @@ impl Footprint {
         }
     }
 
-    /// Fails, with the largest buffers, if the chip clearly has too little memory.
+    /// Fails, with the largest buffers, if the chip or its host clearly has too little memory.
     pub fn require_fit(&self, chip: &Chip) -> Result<()> {
         if self.verdict(chip) != Verdict::DoesNotFit {
             return Ok(());
         }
+        if self.verdict_on_chip(chip) != Verdict::DoesNotFit {
+            let (needed, available) = (Size(self.host_bytes), Size(chip.host_memory_bytes()));
+            let message = format!(
+                "out of memory: the program keeps {needed} for each chip in the host's memory, but the host of a {} has {available}",
+                chip.name()
+            );
+            return Err(Diagnostic::new(ErrorKind::OutOfMemory, message)
+                .help("offload less, shard it over more chips, or raise the chip's figure `host_gib`"));
+        }
         Err(self.out_of_memory(chip.memory_bytes(), &format!("a {} has", chip.name())).help(
-            "mark large state for the host, shard it over more chips, or choose a larger chip with `Options::chip`",
+            "keep large arrays in the host's memory, shard them over more chips, or choose a larger chip with `Options::chip`",
         ))
     }
 }

@@ -1,16 +1,20 @@
 //! Modelled time: a roofline for each fused kernel, and the collectives that it cannot hide, summed into `Tick` ops.
 
+mod copies;
 mod exchange;
+mod opaque;
 mod roofline;
 mod work;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_eval::is_request;
-use tandem_ir::{Location, Module, OpId, OpKind, RegionId};
+use tandem_ir::{Location, Module, OpId, OpKind, RegionId, ValueId};
 
 pub use self::exchange::Exchange;
-use crate::fusion::Kernels;
+pub(crate) use self::opaque::{Cost, cost as own_cost};
+use crate::fusion::{Kernel, Kernels};
 use crate::local::{Local, Site};
+use crate::ports::Ports;
 use crate::{Chip, Costs};
 
 /// The work of one chip, counted as XLA's cost analysis counts it: each loop as one trip, and each branch as taken.
@@ -26,16 +30,60 @@ pub struct Work {
 /// What each place of the original program is charged with.
 type Seconds = FxHashMap<Site, f64>;
 
-/// Times the host's own ops. Clusters are the device's.
-pub(crate) fn tick_host(module: &mut Module, chip: &Chip) {
+pub(crate) fn has_own_cost(module: &Module, op: OpId) -> bool {
+    own_cost(module, op).is_some()
+}
+
+/// Times the host's own ops and its copies. Clusters are the device's.
+///
+/// Returns the bytes of the arguments that the host reads from the chip after the launch.
+pub(crate) fn tick_host(module: &mut Module, ports: &Ports, chip: &Chip) -> u64 {
+    let (entry, mut argument_bytes) = (module.entry().ok().map(|entry| entry.body), 0);
     for body in module.functions().iter().map(|function| function.body).collect::<Vec<_>>() {
         let local = Local::of_host(module, body);
         let (kernels, mut seconds) = (Kernels::of(&local), Seconds::default());
+        let on_link = values_on_link(&local);
         for kernel in regions(&local).into_iter().flat_map(|region| kernels.within(region)) {
-            charge(&mut seconds, local.sites[kernel.root], roofline::on_host(&local, kernel, chip));
+            if !is_done_by_the_link(&local.module, kernel, &on_link) {
+                charge(&mut seconds, local.sites[kernel.root], roofline::on_host(&local, kernel, chip));
+            }
+        }
+        if Some(body) == entry {
+            argument_bytes = copies::charge_copies(module, body, ports, &mut seconds, chip);
         }
         tick(module, body, &seconds, false);
     }
+    argument_bytes
+}
+
+/// Those that are sent or received.
+fn values_on_link(local: &Local) -> FxHashSet<ValueId> {
+    let (module, mut values) = (&local.module, FxHashSet::default());
+    module.walk(local.body, &mut |op| {
+        if matches!(module[op].kind, OpKind::Send { .. } | OpKind::Recv { .. }) {
+            values.extend(module[op].operands.iter().chain(&module[op].results));
+        }
+    });
+    values
+}
+
+/// The link reads a slice of a host array where it lies, and writes one likewise.
+fn is_done_by_the_link(module: &Module, kernel: &Kernel, on_link: &FxHashSet<ValueId>) -> bool {
+    let is_scalar = |value: ValueId| module.ty(value).dims() == Some(&[]);
+    let only_addresses = |&op: &OpId| {
+        use OpKind as K;
+        matches!(module[op].kind, K::Slice(_) | K::DynamicSlice { .. } | K::DynamicUpdateSlice | K::Reshape)
+            || module[op].results.iter().all(|&result| is_scalar(result))
+    };
+    let root = &module[kernel.root];
+    let mut written = kernel.reads.iter().map(|read| read.value).filter(|&it| !is_scalar(it) && it != root.operands[0]);
+    let crosses = match root.kind {
+        OpKind::DynamicUpdateSlice => {
+            written.next().is_some_and(|it| on_link.contains(&it)) && written.next().is_none()
+        }
+        _ => root.results.iter().any(|result| !is_scalar(*result) && on_link.contains(result)),
+    };
+    crosses && kernel.ops.iter().all(only_addresses)
 }
 
 /// Also adds the program's work and collectives to the costs.
@@ -55,6 +103,8 @@ pub(crate) fn tick_device(
         }
         for (kernel, time) in kernels.iter().zip(times) {
             charge(&mut seconds, local.sites[kernel.root], time);
+            let unknown = opaque::unknown(&local.module, kernel.root);
+            costs.unknown.extend(unknown.map(|name| (name, local.module.place(kernel.root))));
             let (flops, bytes) = roofline::flops_and_bytes(local, kernel);
             costs.work.flops += flops;
             costs.work.bytes += bytes;

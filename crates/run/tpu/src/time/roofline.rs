@@ -3,23 +3,28 @@
 use tandem_eval::is_request;
 use tandem_ir::{Module, OpKind, ValueId};
 
+use super::opaque;
 use super::work::{Product, flops};
 use crate::Chip;
 use crate::fusion::Kernel;
 use crate::local::Local;
 
 pub(super) fn on_chip(local: &Local, kernel: &Kernel, chip: &Chip) -> f64 {
-    if is_free(local, kernel) {
+    let own = local.costs.get(&kernel.root).copied();
+    if is_free(local, kernel) && opaque::unknown(&local.module, kernel.root).is_none() {
         return 0.0;
     }
-    let (module, mut matrix, mut vector) = (&local.module, 0.0, 0.0);
+    let (module, own) = (&local.module, own.unwrap_or_default());
+    let mut matrix = own.matrix_flops / (chip.bf16_tflops * 1e12);
+    let mut vector = own.vector_flops / (chip.vector_tflops * 1e12);
     for &op in &kernel.ops {
         match Product::of(module, op) {
             Some(product) => matrix += product.seconds_on(chip),
             None => vector += flops(module, op) / (chip.vector_tflops * 1e12),
         }
     }
-    let memory = moved_bytes(module, kernel, &|value| local.bytes(value)) / (chip.hbm_gb_per_second * 1e9);
+    let memory =
+        moved_bytes(module, kernel, &|value| local.bytes(value)).max(own.bytes) / (chip.hbm_gb_per_second * 1e9);
     start_seconds(module, kernel, chip.kernel_us) + memory.max(matrix).max(vector)
 }
 
@@ -39,7 +44,10 @@ pub(super) fn flops_and_bytes(local: &Local, kernel: &Kernel) -> (f64, f64) {
     }
     let module = &local.module;
     let bytes = moved_bytes(module, kernel, &|value| module.ty(value).bytes().unwrap_or(0) as u64);
-    (kernel.ops.iter().map(|&op| flops(module, op)).sum(), bytes)
+    match local.costs.get(&kernel.root) {
+        Some(own) => (own.matrix_flops, bytes.max(own.bytes)),
+        None => (kernel.ops.iter().map(|&op| flops(module, op)).sum(), bytes),
+    }
 }
 
 /// The machine times requests itself, and regions and callees have kernels of their own.
@@ -47,7 +55,8 @@ fn is_free(local: &Local, kernel: &Kernel) -> bool {
     let kind = &local.module[kernel.root].kind;
     let runs_others = kind.is_control_flow() || kind.callee().is_some();
     let does_nothing = matches!(kind, OpKind::Constant(_) | OpKind::OptimizationBarrier);
-    is_request(kind) || runs_others || does_nothing || kernel.reshaped(local).is_some()
+    let is_free = is_request(kind) || runs_others || does_nothing || kernel.reshaped(local).is_some();
+    is_free && !local.costs.contains_key(&kernel.root)
 }
 
 /// Scalar arithmetic is done in line, and starts no kernel.
