@@ -60,3 +60,19 @@ def test_results_and_variables_do_not_follow_an_argument():
     result = f(x)
     x[:] = 5
     assert (result[0], kept[0]) == (1, 1)
+
+
+def test_tensorflow_verifies_the_split():
+    keras = pytest.importorskip("keras")
+    model = keras.Sequential([keras.Input((6,)), keras.layers.Dropout(0.5), keras.layers.Dense(2, "relu")])
+
+    @tandem.function
+    def f(x):
+        for i in tf.range(3):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean(model(x + tf.random.normal([6]), training=True))
+            model.weights[0].assign_sub(tape.gradient(loss, model.weights[0]))
+            tf.print(i, tandem.on_host(tf.sin)(loss))
+
+    text = f.split(X[None]).files["split.mlir"]
+    assert "_XlaHostComputeMlir" in tf.mlir.experimental.run_pass_pipeline(text, "symbol-dce")

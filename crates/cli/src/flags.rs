@@ -8,7 +8,7 @@ use tandem::{Backend, Error, Host, Inputs, Options, Parameter, Program, ReadOpti
 use tandem::{Result, Tensor, Tolerance};
 
 use crate::options::{OptionFlags, Takes};
-use crate::terminal;
+use crate::{converter, terminal};
 
 /// What `run`, `sim` and `explain` all take: a program, its arguments, the answers to its callbacks, and options.
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub(crate) struct JobFlags<C: Takes> {
 
 #[derive(Args)]
 pub(crate) struct ProgramFlags {
-    /// MLIR text from JAX or TensorFlow (`-` for standard input), or a folder that `split` wrote
+    /// MLIR text from JAX or TensorFlow (`-` for standard input), a folder that `split` wrote, or a saved model
     program: PathBuf,
     /// The function to run, or a name that a SavedModel exports
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
@@ -43,7 +43,7 @@ impl ProgramFlags {
         let mut options = ReadOptions::default();
         (options.entry, options.feeds, options.fetches) = (self.entry.clone(), self.feed.clone(), self.fetch.clone());
         if self.program != Path::new("-") {
-            return Program::open_with(&self.program, &options);
+            return converter::open(&self.program, &options);
         }
         let mut bytes = Vec::new();
         let read = std::io::stdin().take(tandem_ir::limits::TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
@@ -108,7 +108,7 @@ impl ReplayFlags {
         let recording = self.replay.as_ref().map(Recording::open).transpose()?;
         let tolerance = Tolerance { rtol: self.replay_rtol, atol: self.replay_atol };
         let mock = self.mock;
-        let new = move || if mock { Host::new().bind_others(|call| Ok(call.zeros())) } else { Host::new() };
+        let new = move || if mock { Host::new().bind_others(|call| Ok(call.zeros())) } else { converter::host() };
         Ok(move || recording.iter().fold(new(), |host, recording| host.replay(recording.clone(), tolerance)))
     }
 }

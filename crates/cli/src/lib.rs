@@ -4,6 +4,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod commands;
+pub mod converter;
 mod flags;
 mod options;
 #[cfg(feature = "service")]

@@ -36,7 +36,7 @@ pub(crate) fn current_call() -> PyResult<Call> {
     CURRENT.with_borrow(Clone::clone).ok_or_else(|| TandemError::new_err("no callback is running on this thread"))
 }
 
-fn answer(py: Python, function: &Py<PyAny>, call: &HostCall) -> PyResult<Vec<tandem::Tensor>> {
+pub(crate) fn answer(py: Python, function: &Py<PyAny>, call: &HostCall) -> PyResult<Vec<tandem::Tensor>> {
     let outer = CURRENT.replace(Some(Call {
         name: call.name.into(),
         replica: call.replica,

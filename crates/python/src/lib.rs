@@ -1,5 +1,6 @@
 //! The native part of the Python package. `tandem/_native.pyi` has its types; only the package itself uses it.
 
+mod command;
 mod errors;
 mod executable;
 mod host;
@@ -12,12 +13,11 @@ mod tensor;
 
 #[pyo3::pymodule]
 mod _native {
-    use std::ffi::OsString;
-
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use crate::{
+        command::main,
         errors::TandemError,
         executable::{Executable, save_call},
         host::{Call, current_call},
@@ -35,8 +35,9 @@ mod _native {
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 
+    /// The TensorFlow ops that run without TensorFlow.
     #[pyfunction]
-    fn main(py: Python, words: Vec<OsString>) -> u8 {
-        py.detach(|| tandem_cli::main(words))
+    fn tensorflow_ops() -> Vec<&'static str> {
+        tandem_pipeline::internals::tensorflow_ops().into_iter().flat_map(|(_, ops)| ops).collect()
     }
 }

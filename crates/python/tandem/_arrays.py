@@ -50,7 +50,7 @@ def dtype_of(element: str) -> np.dtype[Any]:
 
 
 @functools.cache
-def _element_of(dtype: np.dtype[Any]) -> str:
+def element_of(dtype: np.dtype[Any]) -> str:
     if dtype.kind in "OSUT":
         return _STRING
     if dtype.name not in _ELEMENTS:
@@ -69,7 +69,7 @@ def to_tensor(value: object, dtype: DTypeLike | None = None) -> _native.Tensor:
     if isinstance(value, DeviceArray):
         return value._tensor
     array = np.asarray(value, dtype, order="C")
-    element = _element_of(array.dtype)
+    element = element_of(array.dtype)
     if element == _STRING:
         return _native.Tensor.from_strings(array.shape, [_as_bytes(item) for item in array.flat])
     if element in _NARROW_SIGNED:
@@ -105,7 +105,7 @@ def numpy_reader(like: _native.Tensor) -> Callable[[_native.Tensor], NDArray[Any
 
 def tensor_writer(given: np.dtype[Any], wanted: np.dtype[Any]) -> Callable[[NDArray[Any]], _native.Tensor]:
     """A quicker `to_tensor` for arrays of one dtype, which copies a small one rather than borrow it."""
-    element, tensor = _element_of(wanted), _native.Tensor
+    element, tensor = element_of(wanted), _native.Tensor
     if given != wanted or not given.isnative or element == _STRING or element in _NARROW_SIGNED:
         return lambda array: to_tensor(array, wanted)
     return lambda array: tensor(element, array.shape, array.tobytes()) if array.size < _SMALL else to_tensor(array)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
 
-from tandem._options import LoadOptions, Options
+from tandem._options import FunctionOptions, LoadOptions, Options
 from tandem._staging import Staged
 from tandem._text import Loaded
 
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 Function = Callable[..., Any]
-
-# Set while `function` traces, to how TensorFlow puts a call on the host.
-tensorflow_host: ContextVar[Function | None] = ContextVar("tensorflow_host", default=None)
 
 
 class JitOptions(Options, total=False):
@@ -51,18 +48,20 @@ def jit(f: Function | None = None, /, **options: Unpack[JitOptions]) -> Jitted |
 
 
 @overload
-def function(f: Function, /, **options: Unpack[Options]) -> Staged: ...
+def function(f: Function, /, **options: Unpack[FunctionOptions]) -> Staged: ...
 @overload
-def function(**options: Unpack[Options]) -> Callable[[Function], Staged]: ...
-def function(f: Function | None = None, /, **options: Unpack[Options]) -> Staged | Callable[[Function], Staged]:
+def function(**options: Unpack[FunctionOptions]) -> Callable[[Function], Staged]: ...
+def function(f: Function | None = None, /, **options: Unpack[FunctionOptions]) -> Staged | Callable[[Function], Staged]:
     """Like `tf.function`, with `f` as one TPU program unless it makes its own. Each call updates its variables."""
-    from tandem._tensorflow import Traced
+    from tandem._tensorflow.function import Traced
 
     return functools.partial(Traced, options=options) if f is None else Traced(f, options)
 
 
 def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[LoadOptions]) -> Staged:
     """Reads MLIR text, StableHLO bytecode, a serialized `jax.export`, a file of one of them, or a split's folder.
+
+    With TensorFlow installed it also reads a SavedModel, a frozen graph's `.pb` and a `.keras` file.
 
     Calling the result gives a list of NumPy arrays. It can be pickled if its callbacks can: the pickle holds the
     program's text and the options, with any token.
@@ -75,14 +74,25 @@ def on_host(f: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(f)
     def marked(*args: P.args, **kwargs: P.kwargs) -> R:
-        if outside_compilation := tensorflow_host.get():
-            result: R = outside_compilation(f, *args, **kwargs)
-            return result
-        if "jax" not in sys.modules:
-            return f(*args, **kwargs)
-        from jax.experimental.compute_on import compute_on
-
-        with compute_on("device_host"):
+        with _host_marks():
             return f(*args, **kwargs)
 
     return marked
+
+
+def _host_marks() -> contextlib.AbstractContextManager[Any]:
+    """Of the framework that is tracing."""
+    if (tensorflow := sys.modules.get("tensorflow")) and tensorflow.inside_function():
+        from tandem._tensorflow.tracing import host_marks
+
+        return host_marks()
+    if "jax" not in sys.modules:
+        return contextlib.nullcontext()
+    from jax.experimental.compute_on import compute_on
+
+    scope: contextlib.AbstractContextManager[Any] = compute_on("device_host")
+    return scope
+
+
+# AutoGraph converts the marked function, and leaves alone what has this.
+vars(_host_marks)["autograph_info__"] = None

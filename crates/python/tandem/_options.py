@@ -38,6 +38,25 @@ class Options(TypedDict, total=False):
     deadline: float
 
 
+class TracingOptions(TypedDict, total=False):
+    """These mean what they do for `tf.function`. Whatever `jit_compile` says, the function is a TPU program."""
+
+    input_signature: Sequence[Any] | None
+    autograph: bool
+    jit_compile: bool | None
+    reduce_retracing: bool
+    experimental_implements: Any
+    experimental_autograph_options: Any
+    experimental_attributes: Mapping[str, Any] | None
+    experimental_relax_shapes: bool | None
+    experimental_compile: bool | None
+    experimental_follow_type_hints: bool | None
+
+
+class FunctionOptions(Options, TracingOptions, total=False):
+    """The keyword options of `function`."""
+
+
 class LoadOptions(Options, total=False):
     """These say which part of a module is the program."""
 

@@ -8,7 +8,7 @@ import os
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,12 @@ class Invocation:
     arguments: list[_native.Tensor]
     finish: Callable[[list[_native.Tensor]], Any]
     donate: Callable[[], list[_native.Tensor]] | None = None
+    own_functions: dict[str, HostFunction] = field(default_factory=dict)
+
+    @property
+    def functions(self) -> dict[str, HostFunction]:
+        """The program's host functions, and those that serve this call alone."""
+        return self.own_functions | self.compiled.functions if self.own_functions else self.compiled.functions
 
     def commit(self) -> None:
         """Gives up the memory of donated arguments, now that the program is really going to run."""
@@ -93,7 +99,7 @@ class Staged(ABC):
 
     def _run(self, invocation: Invocation, recording: Path | None = None) -> Any:
         executable = invocation.compiled.executable
-        results, traffic = executable.run(invocation.arguments, invocation.compiled.functions, recording)
+        results, traffic = executable.run(invocation.arguments, invocation.functions, recording)
         self.traffic = Traffic(*traffic)
         return invocation.finish(results)
 
@@ -107,8 +113,8 @@ class Staged(ABC):
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         """Runs the function on the simulated chip, and says why each host op is there and what it costs."""
         invocation = self._stage(args, kwargs)
-        compiled = invocation.compiled
-        return Explanation(*self._runtime.explain(compiled.program, invocation.arguments, compiled.functions))
+        program = invocation.compiled.program
+        return Explanation(*self._runtime.explain(program, invocation.arguments, invocation.functions))
 
     def simulate(self, *args: Any, seeds: int | range = 100, faults: Iterable[str] = (), **kwargs: Any) -> Simulation:
         """Runs the function under seeded schedules and faults. Raises `TandemError` with the first seed that fails.
@@ -126,7 +132,7 @@ class Staged(ABC):
         """A temporary recording of the callbacks of one run."""
         with tempfile.TemporaryDirectory() as folder:
             recording = Path(folder, "callbacks.npz")
-            invocation.compiled.executable.run(invocation.arguments, invocation.compiled.functions, recording)
+            invocation.compiled.executable.run(invocation.arguments, invocation.functions, recording)
             yield recording
 
     def record(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Any:

@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 from typing import Any, cast
 
-from tandem import _native
+from tandem import _native, _saved
 from tandem._arrays import DeviceArray, to_numpy, to_tensor, unshared
 from tandem._options import LoadOptions, Options, portable
-from tandem._staging import Compiled, Invocation, Staged
+from tandem._staging import Compiled, HostFunction, Invocation, Staged
 
 Files = list[tuple[str, bytes]]
 
@@ -25,15 +25,20 @@ class Loaded(Staged):
             program = program.encode()
         if isinstance(program, bytes | bytearray):
             program = [("program.mlir", bytes(program))]
+        functions: dict[str, HostFunction] = {}
+        self._model: Path | None = None
         if isinstance(program, list):
             read = _native.Program.from_files(program, part)
+        elif converted := _saved.convert(program, part):
+            text, functions = converted
+            read, self._model = _native.Program(os.fspath(program), text), Path(program).resolve()
         else:
             read = _native.Program.open(Path(program), part)
-        self._compiled = Compiled("program.mlir", read, {}, self)
+        self._compiled = Compiled("program.mlir", read, functions, self)
 
-    def __reduce__(self) -> tuple[type[Loaded], tuple[Files, LoadOptions]]:
-        """The text goes into the pickle, since the other process may not have the file."""
-        return Loaded, (self._compiled.program.files(), self._options)
+    def __reduce__(self) -> tuple[type[Loaded], tuple[Files | Path, LoadOptions]]:
+        """The text goes into the pickle, since the other process may not have the file. A model's path does."""
+        return Loaded, (self._model or self._compiled.program.files(), self._options)
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         named = {name: _argument(value) for name, value in kwargs.items()}

@@ -70,3 +70,39 @@ fn a_false_assert_fails_at_its_line_with_its_data() {
     assert!(error.message.ends_with("assertion failed: too large: [8 9]"), "{error}");
     assert_eq!((error.kind, error.labels[0].place.line), (ErrorKind::Failed, 3));
 }
+
+#[test]
+fn an_op_left_to_a_kernel_is_a_host_call_with_numbers_for_its_objects() {
+    let text = r#"func.func @main(%x: tensor<f32>) -> tensor<f32> {
+        %table = "tf.Unheard"() {_tandem_kernel = "make"} : () -> RESOURCE
+        %y = "tf.Unheard"(%table, %x) {_tandem_kernel = "find", odd = 1} : (RESOURCE, tensor<f32>) -> tensor<f32>
+        return %y : tensor<f32>
+    }"#;
+    let (arguments, done) = ([Tensor::scalar(2f32)], Tensor::scalar(0i64));
+    let answer = |name: &str, operands: Vec<Tensor>| match name {
+        "make" => vec![Tensor::scalar(7i64), done.clone()],
+        _ => vec![Tensor::scalar((operands[0].number(0) * operands[1].number(0)) as f32), done.clone()],
+    };
+    let module = running::lower(running::import(&expanded(text)), &arguments).unwrap();
+    assert_eq!(running::run(module, &arguments, answer).unwrap(), [Tensor::scalar(14f32)]);
+}
+
+#[test]
+fn a_called_module_is_inlined_or_refused_at_its_op() {
+    let call = |module: &str| {
+        let text = format!(
+            r#"func.func @main(%x: tensor<f32>) -> tensor<f32> {{
+            %y = "tf.XlaCallModule"(%x) {{module = "{module}", version = 9}} : (tensor<f32>) -> tensor<f32>
+            return %y : tensor<f32>
+        }}"#
+        );
+        let arguments = [Tensor::scalar(2f32)];
+        running::run(running::lower(running::import(&text), &arguments)?, &arguments, |_, operands| operands)
+    };
+    let negate = "func.func @main(%x: tensor<f32>) -> tensor<f32> { \
+                  %y = stablehlo.negate %x : tensor<f32> return %y : tensor<f32> }";
+    assert_eq!(call(negate).unwrap(), [Tensor::scalar(-2f32)]);
+    for wrong in ["ML\\EFR", "func.func", &negate.replace("f32", "f64")] {
+        assert_eq!(call(wrong).unwrap_err().labels[0].place.line, 2);
+    }
+}

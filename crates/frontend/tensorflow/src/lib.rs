@@ -8,6 +8,7 @@
 mod dialect;
 mod export;
 mod form;
+mod growth;
 pub mod optimizers;
 mod prepare;
 mod translate;
@@ -15,9 +16,10 @@ mod variables;
 
 use tandem_ir::{Module, Result, Split, threads, verify_after};
 
-pub use dialect::require_known_attributes;
+pub use dialect::{kernel_of, require_known_attributes, stream_of};
 pub use export::export;
 pub use form::{is_split, recognises};
+pub use growth::refusal;
 
 /// Which part of a module is the program.
 #[derive(Clone, Debug, Default)]

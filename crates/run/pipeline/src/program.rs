@@ -75,6 +75,7 @@ impl Program {
 
     pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
+        refuse_saved_model(path)?;
         let files = if !path.is_dir() {
             vec![path.to_owned()]
         } else if path.join(TENSORFLOW_FILE).exists() {
@@ -128,6 +129,28 @@ fn read_module(name: &str, bytes: Vec<u8>) -> Result<Module> {
     let text = tandem_bytecode::to_text(name, &bytes)?;
     drop(bytes);
     tandem_syntax::parse(Source::new(name, text))
+}
+
+/// Only TensorFlow can read its own files.
+fn refuse_saved_model(path: &Path) -> Result<()> {
+    let is_folder = ["saved_model.pb", "saved_model.pbtxt"].iter().any(|name| path.join(name).is_file());
+    let (what, converter) = match path.extension().and_then(|extension| extension.to_str()) {
+        _ if is_folder || path.ends_with("saved_model.pb") => ("a SavedModel", "convert_saved_model_v1"),
+        Some("pb") if starts_as_graph(path) => ("a TensorFlow graph", "convert_graph_def"),
+        Some("keras") if path.is_file() => ("a Keras model", "convert_saved_model_v1, after `model.export`"),
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::unsupported(format!("{} is {what}, which takes TensorFlow to read", path.display())).help(format!(
+        "use the command that `pip install 'tandem[tensorflow]'` installs, or write MLIR text with \
+         tf.mlir.experimental.{converter}"
+    )))
+}
+
+/// A `.pb` may also be a serialized `jax.export`, or any other program under that name.
+fn starts_as_graph(path: &Path) -> bool {
+    const FIRST_NODE: u8 = 0x0a;
+    let mut first = [0];
+    File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == [FIRST_NODE]
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -38,7 +38,9 @@ pub struct Key {
 
 /// Why no TPU can run an op.
 fn refusal(module: &Module, op: OpId) -> Option<String> {
-    tandem_jax::refusal(module, op).or_else(|| tandem_tpu::refusal(module, op))
+    [tandem_jax::refusal, tandem_tensorflow::refusal, tandem_tpu::refusal]
+        .iter()
+        .find_map(|refusal| refusal(module, op))
 }
 
 impl Split {

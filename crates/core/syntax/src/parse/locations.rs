@@ -11,6 +11,8 @@ pub struct Locations<'a> {
     aliases: FxHashMap<&'a str, Origin>,
     numbers: FxHashMap<&'a str, u32>,
     starts: Vec<usize>,
+    /// TensorFlow writes a stack of frames with the outermost as the callee, and the one that makes ops last.
+    has_inverted_stacks: bool,
 }
 
 impl Locations<'_> {
@@ -19,7 +21,7 @@ impl Locations<'_> {
     }
 
     pub fn only_aliases(&self) -> Self {
-        Self { aliases: self.aliases.clone(), ..Self::default() }
+        Self { aliases: self.aliases.clone(), has_inverted_stacks: self.has_inverted_stacks, ..Self::default() }
     }
 
     /// Numbers another reader's locations after these, and says how many these were.
@@ -109,7 +111,10 @@ impl<'a> Parser<'a> {
             self.expect_token("at")?;
             let caller = self.origin(depth + 1)?;
             self.expect(b')')?;
-            Ok(merged(callee, caller))
+            self.locations.has_inverted_stacks |= caller.file.ends_with("tensorflow/python/framework/ops.py");
+            // A caller with a name is an op whose function was inlined, which is written the right way round.
+            let is_inverted = self.locations.has_inverted_stacks && caller.name.is_empty();
+            Ok(if is_inverted { merged(caller, callee) } else { merged(callee, caller) })
         } else if self.eat_token("fused") {
             if self.peek() == b'<' {
                 self.bracketed(b'<')?;

@@ -91,6 +91,17 @@ fn callback(walker: &mut Walker, op: &Use) -> Result<Vec<Value>> {
     Ok(call(walker, &name, has_effect, &walker.tensors(op.operands)?, op.site.results.clone()))
 }
 
+/// Leaves an op to TensorFlow's own kernel. A resource or a variant is the number by which the host function knows it.
+pub(super) fn kernel(walker: &Walker, op: &Use, function: &str) -> Result<Vec<Value>> {
+    let number = || Type::tensor(ElementType::I64, &[]);
+    let plain = |ty: &Type| if ty.element().is_some() { ty.clone() } else { number() };
+    // A call without results would only be printed if nothing is bound to it, so each has one more.
+    let types = op.site.results.iter().map(plain).chain([number()]).collect();
+    let mut results = call(walker, function, walker.old.traits(op.id).has_effect, &walker.tensors(op.operands)?, types);
+    results.pop();
+    Ok(results)
+}
+
 fn next(walker: &mut Walker, op: &Use) -> Result<Vec<Value>> {
     match op.operand(0)? {
         Tree::Handle(name) => Ok(call(walker, name, true, &[], op.site.results.clone())),

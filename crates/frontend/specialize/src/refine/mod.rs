@@ -3,6 +3,7 @@
 //! Calls are inlined, variables become values, and lists become tensors. What is known about each value (its shape,
 //! and its elements if they are constant) is carried through control flow and from one half to the other.
 
+mod call_module;
 mod collectives;
 mod control;
 mod exchange;

@@ -97,14 +97,14 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// The key of a stateful random op. Without a seed, each op and each replica has its own.
+    /// The key of a stateful random op. Without a seed each op has its own, and without one or with a stream each replica.
     pub(super) fn random_key(&self, op: &Use) -> Result<Val<'a>> {
         let seed = op.site.integer("seed", 0)?;
-        if seed != 0 || op.site.integer("seed2", 0)? != 0 {
-            return Ok(self.out.integers(ElementType::U64, &[], &[seed]));
-        }
-        let own = self.out.integers(ElementType::U64, &[], &[i64::from(self.old[op.id].location.offset) << 32]);
-        Ok(if self.replicas > 1 { own + self.replica_id().cast(ElementType::U64) } else { own })
+        let is_seeded = seed != 0 || op.site.integer("seed2", 0)? != 0;
+        let key = if is_seeded { seed } else { i64::from(self.old[op.id].location.offset) << 32 };
+        let key = self.out.integers(ElementType::U64, &[], &[key]);
+        let is_common = is_seeded && tandem_tensorflow::stream_of(&self.old[op.id]).is_none();
+        Ok(if self.replicas > 1 && !is_common { key + self.replica_id().cast(ElementType::U64) } else { key })
     }
 
     pub(super) fn replica_id(&self) -> Val<'a> {

@@ -24,6 +24,9 @@ impl Survey {
             let module = split.half(side);
             for op in reachable_ops(split, side) {
                 let Some(name) = tensorflow::name(&module[op].kind) else { continue };
+                if tandem_tensorflow::kernel_of(&module[op]).is_some() {
+                    continue;
+                }
                 if tensorflow::is_supported(name) {
                     tandem_tensorflow::require_known_attributes(module, op)?;
                 }
@@ -36,7 +39,8 @@ impl Survey {
                     survey.handles.insert((side, op), *named.entry((container, name, anonymous)).or_insert(next));
                     survey.variable_count += 1;
                 } else if tf::STATEFUL_RANDOM.contains(&name) {
-                    survey.draws.insert((side, op), next);
+                    let stream = tandem_tensorflow::stream_of(&module[op]).map(|name| (Vec::new(), name.into(), None));
+                    survey.draws.insert((side, op), stream.map_or(next, |name| *named.entry(name).or_insert(next)));
                     survey.variable_count += 1;
                 } else if !tensorflow::is_supported(name) {
                     unknown.entry(module[op].kind.name()).or_default().push((module, op));
@@ -84,7 +88,8 @@ fn refusal(unknown: &BTreeMap<&str, Vec<(&Module, OpId)>>) -> Diagnostic {
         }
     }
     error.help(
-        "docs/tensorflow-ops.md lists the ops that run; wrap another in tf.numpy_function and bind it as a callback",
+        "docs/tensorflow-ops.md lists the ops that run without TensorFlow; under `tandem.function` its own kernels run \
+         the others",
     )
 }
 
@@ -111,7 +116,8 @@ pub(super) fn handles(module: &Module) -> FxHashMap<ValueId, Handle> {
         let callee = op.kind.callee().and_then(|name| module.function(name)).map(|function| function.body);
         op.regions.iter().chain(&callee).for_each(|&region| flows(&op.operands, &module[region].arguments, width));
         flows(&op.operands, &op.results, 1);
-        let handle = tensorflow::name(&op.kind).and_then(host::handle_taken_by);
+        let name = tensorflow::name(&op.kind).filter(|_| tandem_tensorflow::kernel_of(op).is_none());
+        let handle = name.and_then(host::handle_taken_by);
         pending.extend(op.operands.first().copied().zip(handle));
     }
     let mut handles = FxHashMap::default();

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result};
 
 use super::value::{Tree, Value};
-use super::{Walker, collectives, host, lists, resources};
+use super::{Walker, call_module, collectives, host, lists, resources};
 use crate::tf::{self, Rule, Site, invalid};
 
 /// An op whose operands need not be tensors.
@@ -50,6 +50,7 @@ const FAMILIES: &[(&str, &[Special])] = &[
     ("Tensor lists", lists::OPS),
     ("Prints, asserts, summaries, iterators and callbacks", host::OPS),
     ("Collectives", collectives::OPS),
+    ("StableHLO modules", call_module::OPS),
 ];
 
 /// The TensorFlow ops that can be run, without their `tf.`, in sorted families under a heading each.
@@ -91,6 +92,9 @@ fn identity(_: &mut Walker, op: &Use) -> Result<Vec<Value>> {
 impl Walker<'_> {
     pub(super) fn tensorflow(&mut self, id: OpId, name: &str, operands: &[Value]) -> Result<Vec<Value>> {
         let op = Use { id, site: site(self.old, id), operands };
+        if let Some(function) = tandem_tensorflow::kernel_of(&self.old[id]) {
+            return host::kernel(self, &op, function);
+        }
         match (name, operands, tf::rule(name), special(name)) {
             ("AddN", [Tree::List(_), ..], ..) => lists::add(self, &op),
             ("ZerosLike", [Tree::List(_)], ..) => lists::zeros_like(self, &op),

@@ -11,15 +11,9 @@ use crate::emit::Val;
 
 pub(super) const RULES: &[Rule] = &[
     one("Cholesky", cholesky),
-    many("LogMatrixDeterminant", |op| {
-        let (factors, last) = Lu::new(op.arg()?)?.determinant_factors(op);
-        let magnitude = factors.abs().log().sum(&[last]).cast(factors.element());
-        Ok(vec![factors.sign().reduce(Binary::Multiply, &[last]), magnitude])
-    }),
-    one("MatrixDeterminant", |op| {
-        let (factors, last) = Lu::new(op.arg()?)?.determinant_factors(op);
-        Ok(factors.reduce(Binary::Multiply, &[last]))
-    }),
+    many("LogMatrixDeterminant", |op| Ok(log_determinant(op)?.into())),
+    // Through the logarithm, since a product of some of the pivots may overflow.
+    one("MatrixDeterminant", |op| log_determinant(op).map(|[sign, magnitude]| sign * magnitude.exp())),
     one("MatrixInverse", |op| {
         let [rows, columns] = grid(op, op.arg()?.trailing()?.1);
         solve(op, op.arg()?, rows.eq(columns).cast(op.arg()?.element()).broadcast_to(&op.arg()?.dims()))
@@ -118,6 +112,13 @@ impl<'e> Lu<'e> {
         let diagonal = flat.take(positions * (size + 1) as f64, last, 0);
         (self.pivots.eq(positions).select(diagonal, -diagonal), last)
     }
+}
+
+/// The sign, and the logarithm of the magnitude.
+fn log_determinant(op: Call) -> Outcome<[Val; 2]> {
+    let (factors, last) = Lu::new(op.arg()?)?.determinant_factors(op);
+    let magnitude = factors.abs().log().sum(&[last]).cast(factors.element());
+    Ok([factors.sign().reduce(Binary::Multiply, &[last]), magnitude])
 }
 
 fn solve<'e>(op: Call<'e>, matrix: Val<'e>, rhs: Val<'e>) -> Outcome<Val<'e>> {

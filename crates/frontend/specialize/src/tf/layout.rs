@@ -9,7 +9,8 @@ use super::{Call, Outcome, Rule, invalid, many, one};
 use crate::emit::{Val, product};
 
 pub(super) const RULES: &[Rule] = &[
-    one("BatchToSpaceND", batch_to_space),
+    one("BatchToSpace", |op| op.args().and_then(|[x, crops]| batch_to_space([x, square_block(op)?, crops]))),
+    one("BatchToSpaceND", |op| batch_to_space(op.args()?)),
     one("Concat", |op| concat(&op.list()?[1..], op.operands[0])),
     one("ConcatV2", |op| concat(&op.list()?[..op.operands.len() - 1], op.operands[op.operands.len() - 1])),
     one("ConjugateTranspose", |op| Ok(transpose(op)?.conj())),
@@ -22,7 +23,8 @@ pub(super) const RULES: &[Rule] = &[
     one("ReverseSequence", reverse_sequence),
     one("ReverseV2", |op| op.args().and_then(|[x, axes]| Ok(x.reverse(&axes.as_axes(x)?)))),
     one("Roll", roll),
-    one("SpaceToBatchND", space_to_batch),
+    one("SpaceToBatch", |op| op.args().and_then(|[x, amounts]| space_to_batch([x, square_block(op)?, amounts]))),
+    one("SpaceToBatchND", |op| space_to_batch(op.args()?)),
     one("SpaceToDepth", |op| rearrange_blocks(op, space_to_depth)),
     many("Split", split),
     many("SplitV", split_v),
@@ -187,8 +189,11 @@ fn pad_space<'e>(x: Val<'e>, amounts: Val<'e>, spatial: usize, sign: i64) -> Out
     Ok(x.pad(x.scalar(0.0), &all))
 }
 
-fn space_to_batch(op: Call) -> Outcome<Val> {
-    let [x, block, amounts] = op.args()?;
+fn square_block(op: Call) -> Outcome<Val> {
+    Ok(op.out.integers(ElementType::I64, &[2], &[op.integer("block_size", None)?; 2]))
+}
+
+fn space_to_batch([x, block, amounts]: [Val; 3]) -> Outcome<Val> {
     let block = block_shape(block, x)?;
     let (x, spatial) = (pad_space(x, amounts, block.len(), 1)?, block.len());
     let (dims, mut result) = (x.dims(), x.dims());
@@ -200,8 +205,7 @@ fn space_to_batch(op: Call) -> Outcome<Val> {
     Ok(x.reshape(&spread).transpose(&order.collect::<Shape>()).reshape(&result))
 }
 
-fn batch_to_space(op: Call) -> Outcome<Val> {
-    let [x, block, crops] = op.args()?;
+fn batch_to_space([x, block, crops]: [Val; 3]) -> Outcome<Val> {
     let block = block_shape(block, x)?;
     let (dims, mut result, spatial) = (x.dims(), x.dims(), block.len());
     result[0] /= product(&block);

@@ -1,6 +1,6 @@
 //! Elementwise arithmetic, comparisons and conversions.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{SQRT_2, TAU};
 
 use tandem_ir::op::{Binary, Direction, Unary};
 use tandem_ir::{ElementClass, ElementType, OpKind, Shape};
@@ -22,7 +22,7 @@ pub(super) const RULES: &[Rule] = &[
     one("Conj", |op| Ok(op.arg()?.conj())),
     one("Cos", |op| unary(op, Unary::Cosine)),
     one("Cosh", |op| unary(op, Unary::Cosh)),
-    one("Digamma", |op| unary(op, Unary::Digamma)),
+    one("Digamma", |op| op.arg().map(|x| x.ne(0.0).select(x.unary(Unary::Digamma), f64::NEG_INFINITY))),
     one("Erf", |op| unary(op, Unary::Erf)),
     one("Erfc", |op| unary(op, Unary::Erfc)),
     one("Erfinv", |op| unary(op, Unary::ErfInv)),
@@ -39,7 +39,7 @@ pub(super) const RULES: &[Rule] = &[
     one("Log", |op| unary(op, Unary::Log)),
     one("Log1p", |op| unary(op, Unary::LogPlusOne)),
     one("LogicalNot", |op| unary(op, Unary::Not)),
-    one("Ndtri", |op| Ok((op.arg()? * 2.0 - 1.0).unary(Unary::ErfInv) * SQRT_2)),
+    one("Ndtri", |op| Ok(normal_quantile(op.arg()?.floating()?))),
     one("Neg", |op| unary(op, Unary::Negate)),
     one("OnesLike", |op| Ok(op.arg()?.full(1.0))),
     one("PopulationCount", |op| Ok(unary(op, Unary::Popcnt)?.cast(ElementType::U8))),
@@ -89,11 +89,11 @@ pub(super) const RULES: &[Rule] = &[
     one("Xlog1py", |op| pair(op, |x, y| (x * y.log1p()).zero_where(x.eq(0.0)))),
     one("Xlogy", |op| pair(op, |x, y| (x * y.log()).zero_where(x.eq(0.0)))),
     one("Zeta", |op| binary(op, Binary::Zeta)),
-    one("InvGrad", |op| pair(op, |y, dy| -dy * y.conj().square())),
-    one("ReciprocalGrad", |op| pair(op, |y, dy| -dy * y.conj().square())),
-    one("RsqrtGrad", |op| pair(op, |y, dy| -0.5 * (dy * y.conj()) * y.conj().square())),
+    one("InvGrad", |op| pair(op, reciprocal_gradient)),
+    one("ReciprocalGrad", |op| pair(op, reciprocal_gradient)),
+    one("RsqrtGrad", |op| pair(op, |y, dy| (-0.5 * (dy * y.conj()) * y.conj().square()).zero_where(dy.eq(0.0)))),
     one("SigmoidGrad", |op| pair(op, |y, dy| dy * y * (1.0 - y))),
-    one("SqrtGrad", |op| pair(op, |y, dy| 0.5 * dy / y.conj())),
+    one("SqrtGrad", |op| pair(op, |y, dy| (0.5 * dy / y.conj()).zero_where(dy.eq(0.0)))),
     one("TanhGrad", |op| pair(op, |y, dy| dy * (1.0 - y.square()))),
     one("ApproximateEqual", |op| Ok(pair(op, |x, y| (x - y).abs())?.lt(op.float("tolerance", 1e-5)?))),
     one("Equal", |op| equality(op, Direction::Eq)),
@@ -132,6 +132,26 @@ pub(super) fn pair(op: Call, function: Merge) -> Outcome<Val> {
 fn add(op: Call) -> Outcome<Val> {
     let [x, y] = op.args()?;
     if x.element() == ElementType::String { strings::join(op, b"") } else { Ok(x + y) }
+}
+
+/// Zero where `dy` is, even at a pole, so that a `where` around the op keeps NaNs out of a gradient.
+fn reciprocal_gradient<'e>(y: Val<'e>, dy: Val<'e>) -> Val<'e> {
+    (-dy * y.conj().square()).zero_where(dy.eq(0.0))
+}
+
+/// `2p - 1` loses the digits of a small `p`, so the tails take Newton's steps on the logarithm of the distribution.
+fn normal_quantile(narrow: Val) -> Val {
+    let p = narrow.widened();
+    let tail = p.min(1.0 - p);
+    let square = -2.0 * tail.log();
+    let mut x = -(square - (square * TAU).log()).sqrt();
+    for _ in 0..4 {
+        let below = (x / -SQRT_2).unary(Unary::Erfc) * 0.5;
+        let density = (x.square() * -0.5).exp() / TAU.sqrt();
+        x = x - (below / tail).log() * (below / density);
+    }
+    let central = (p * 2.0 - 1.0).unary(Unary::ErfInv) * SQRT_2;
+    (tail.gt(0.0) & tail.lt(0.02)).select(p.lt(0.5).select(x, -x), central).cast(narrow.element())
 }
 
 fn add_n(op: Call) -> Outcome<Val> {

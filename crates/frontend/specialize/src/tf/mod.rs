@@ -5,6 +5,7 @@
 
 mod activations;
 mod call;
+mod color;
 mod convolution;
 mod decompositions;
 mod diagonals;
@@ -18,6 +19,7 @@ mod normalization;
 mod optimizers;
 mod philox;
 mod pooling;
+mod quantization;
 mod random;
 mod reductions;
 mod segments;
@@ -71,8 +73,9 @@ pub(crate) const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Gather, scatter and segments", &[gather::RULES, segments::RULES]),
     ("Shapes that depend on data", &[selection::RULES]),
     ("Linear algebra", &[linalg::RULES, decompositions::RULES, diagonals::RULES]),
-    ("Convolution, pooling and images", &[convolution::RULES, pooling::RULES, image::RULES]),
+    ("Convolution, pooling and images", &[convolution::RULES, pooling::RULES, image::RULES, color::RULES]),
     ("Activations, losses and normalisation", &[activations::RULES, normalization::RULES]),
+    ("Fake quantization", &[quantization::RULES]),
     ("Variable updates and optimizers", &[optimizers::RULES]),
     ("Random numbers", &[random::RULES]),
     ("Strings", &[strings::RULES]),

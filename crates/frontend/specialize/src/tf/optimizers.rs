@@ -119,10 +119,12 @@ fn ftrl<'e>(op: Call<'e>, operands: [Val<'e>; 9]) -> Outcome<Vec<Val<'e>>> {
     let [var, old_total, linear, grad, rate, l1, l2, shrinkage, power] = operands;
     let total = old_total + grad.square();
     // The linear term is kept either as it is or multiplied by the rate.
-    let unit = if op.flag("multiply_linear_by_lr", false)? { rate } else { rate.scalar(1.0) };
-    let growth = (total.pow(-power) - old_total.pow(-power)) / rate;
-    let linear = linear + (grad + var * shrinkage * 2.0 - growth * var) * unit;
-    let (bound, quadratic) = (l1 * unit, (total.pow(-power) / rate + l2 * 2.0) * unit);
+    // The second form never divides by the rate, so that may be zero.
+    let one = rate.scalar(1.0);
+    let (unit, divisor) = if op.flag("multiply_linear_by_lr", false)? { (rate, one) } else { (one, rate) };
+    let growth = (total.pow(-power) - old_total.pow(-power)) / divisor;
+    let linear = linear + ((grad + var * shrinkage * 2.0) * unit - growth * var);
+    let (bound, quadratic) = (l1 * unit, total.pow(-power) / divisor + l2 * 2.0 * unit);
     Ok(vec![linear.abs().gt(bound).select((bound * linear.sign() - linear) / quadratic, 0.0), total, linear])
 }
 

@@ -1,11 +1,14 @@
 //! Maximum and average pooling, and their gradients.
 
-use tandem_ir::op::{Binary, Window};
-use tandem_ir::{ElementType, Shape};
+use tandem_ir::op::{Binary, Slice, Window};
+use tandem_ir::{Diagnostic, ElementType, Shape};
 
 use super::convolution::{fit, steps};
 use super::{Call, Outcome, Rule, one};
 use crate::emit::Val;
+
+/// Each element of a window takes a few ops of its own in the gradient of a pooling in three dimensions.
+const MAX_TAPS: usize = 1 << 15;
 
 pub(super) const RULES: &[Rule] = &[
     one("AvgPool", average),
@@ -14,7 +17,7 @@ pub(super) const RULES: &[Rule] = &[
     one("AvgPoolGrad", average_gradient),
     one("MaxPool", maximum),
     one("MaxPool3D", maximum),
-    one("MaxPool3DGrad", maximum_gradient),
+    one("MaxPool3DGrad", tied_maxima_gradient),
     one("MaxPoolGrad", maximum_gradient),
     one("MaxPoolGradV2", |op| {
         let [x, _, dy, size, strides] = op.args()?;
@@ -52,6 +55,40 @@ fn maximum(op: Call) -> Outcome<Val> {
 fn maximum_gradient(op: Call) -> Outcome<Val> {
     let [x, _, dy] = op.args()?;
     Ok(x.scatter_to_maxima(dy, declared_window(op, &x.dims())?))
+}
+
+/// Unlike in two dimensions, every element that is about as large as its window's maximum gets the gradient.
+fn tied_maxima_gradient(op: Call) -> Outcome<Val> {
+    const TIE: f64 = 1e-5;
+    let [x, y, dy] = op.args()?;
+    let window = declared_window(op, &x.floating()?.dims())?;
+    let pooled = x.reduce_window(Binary::Maximum, window.clone()).dims();
+    let (y, dy) = (y.shaped(&pooled)?, dy.shaped(&pooled)?);
+    if y.count() == 0 {
+        return Ok(x.full(0.0));
+    }
+    let taps = crate::emit::product(&window.window_dimensions);
+    if taps > MAX_TAPS {
+        return Err(Diagnostic::limit(format!("a window of {taps} elements is over the limit of {MAX_TAPS}")).into());
+    }
+    let margins: Vec<_> = window.padding.iter().map(|&(low, high)| (low, high, 0)).collect();
+    let padded = x.pad(x.scalar(f64::NEG_INFINITY), &margins);
+    let mut total = x.full(0.0).widened();
+    for mut tap in 0..taps {
+        let (mut start_indices, mut limit_indices, mut amounts) = (Shape::new(), Shape::new(), Vec::new());
+        for (axis, &size) in window.window_dimensions.iter().enumerate() {
+            let (start, stride, low) = (tap % size, window.window_strides[axis], window.padding[axis].0);
+            let limit = start + (pooled[axis] - 1) * stride + 1;
+            tap /= size;
+            start_indices.push(start);
+            limit_indices.push(limit);
+            amounts.push((start as i64 - low, x.size(axis) as i64 + low - limit as i64, stride - 1));
+        }
+        let seen = padded.slice(Slice { start_indices, limit_indices, strides: window.window_strides.clone() });
+        let share = (seen - y).abs().lt(TIE).select(dy, 0.0).widened();
+        total = total + share.pad(share.scalar(0.0), &amounts);
+    }
+    Ok(total.cast(x.element()))
 }
 
 /// How many elements each window has, without the padding, in a shape that broadcasts against the result.

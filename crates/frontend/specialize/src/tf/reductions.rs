@@ -3,6 +3,7 @@
 use tandem_ir::op::Binary;
 use tandem_ir::{ElementType, OpKind, Shape, Type};
 
+use super::pooling::plain_window;
 use super::{Call, Outcome, Rule, invalid, many, one};
 use crate::emit::Val;
 
@@ -11,7 +12,7 @@ pub(super) const RULES: &[Rule] = &[
     one("Any", |op| reduce(op, |x, axes| x.reduce(Binary::Or, axes))),
     one("ArgMax", |op| position_of(op, Binary::Maximum)),
     one("ArgMin", |op| position_of(op, Binary::Minimum)),
-    one("Cumprod", |op| scan(op, Binary::Multiply, |a, b| a * b)),
+    one("Cumprod", running_product),
     one("Cumsum", |op| scan(op, Binary::Add, |a, b| a + b)),
     one("CumulativeLogsumexp", |op| scan(op, Binary::Maximum, log_add_exp)),
     one("EuclideanNorm", |op| reduce(op, norm)),
@@ -82,6 +83,25 @@ fn scan(op: Call, like: Binary, combine: crate::emit::Merge) -> Outcome<Val> {
     Ok(total.cast(x.element()))
 }
 
+/// In order, since a product of later factors alone may overflow where the whole does not.
+fn running_product(op: Call) -> Outcome<Val> {
+    let [x, axis] = op.args()?;
+    let axis = axis.as_axis(x)?;
+    if x.count() == 0 {
+        return Ok(x);
+    }
+    let reversed: &[usize] = if op.flag("reverse", false)? { &[axis] } else { &[] };
+    let mut factors = x.widened().reverse(reversed);
+    if op.flag("exclusive", false)? {
+        factors = factors.pad_axis(factors.scalar(1.0), axis, 1, -1);
+    }
+    let ones = Shape::from_elem(1, x.rank());
+    let mut window = plain_window(ones.clone(), ones, vec![(0, 0); x.rank()]);
+    window.window_dimensions[axis] = x.size(axis);
+    window.padding[axis].0 = x.size(axis) as i64 - 1;
+    Ok(factors.reduce_window(Binary::Multiply, window).reverse(reversed).cast(x.element()))
+}
+
 fn top_k(op: Call) -> Outcome<Vec<Val>> {
     let [x, k] = op.args()?;
     let ((leading, [width]), k) = (x.real()?.trailing()?, k.as_size()?);
@@ -90,8 +110,10 @@ fn top_k(op: Call) -> Outcome<Vec<Val>> {
     }
     let dims: Shape = leading.into_iter().chain([k]).collect();
     let types = vec![Type::tensor(x.element(), &dims), Type::tensor(ElementType::I32, &dims)];
-    let top = op.out.op(OpKind::TopK { k }, &[x], types, &[]);
-    Ok(vec![top[0], top[1].cast(op.element(1)?)])
+    // The core op tells the two zeros apart, but for TensorFlow they tie.
+    let positions = op.out.op(OpKind::TopK { k }, &[x.zero_where(x.eq(0.0))], types, &[])[1];
+    let last = x.rank() - 1;
+    Ok(vec![x.take(positions, last, last), positions.cast(op.element(1)?)])
 }
 
 fn in_top_k(op: Call) -> Outcome<Val> {

@@ -13,7 +13,8 @@ pub(super) const RULES: &[Rule] = &[
     one("SegmentMax", |op| sorted(op, Binary::Maximum)),
     one("SegmentMean", |op| {
         let [x, ids] = op.args()?;
-        Ok(averaged(sorted(op, Binary::Add)?, ids, x.element(), |count| count))
+        let totals = sorted_totals(x.widened(), ids, Binary::Add)?;
+        Ok(averaged(totals, ids, totals.element(), |count| count).cast(x.element()))
     }),
     one("SegmentMin", |op| sorted(op, Binary::Minimum)),
     one("SegmentProd", |op| sorted(op, Binary::Multiply)),
@@ -78,7 +79,11 @@ fn members<'e>(totals: Val<'e>, ids: Val<'e>) -> Val<'e> {
 
 fn sorted(op: Call, reduction: Binary) -> Outcome<Val> {
     let [x, ids] = op.args()?;
-    let totals = combine(x, ids, segment_count(ids)?, reduction, op.out.identity(reduction, x.element()));
+    Ok(sorted_totals(x.widened(), ids, reduction)?.cast(x.element()))
+}
+
+fn sorted_totals<'e>(x: Val<'e>, ids: Val<'e>, reduction: Binary) -> Outcome<Val<'e>> {
+    let totals = combine(x, ids, segment_count(ids)?, reduction, x.out.identity(reduction, x.element()));
     let is_extreme = matches!(reduction, Binary::Maximum | Binary::Minimum);
     Ok(if is_extreme { totals.zero_where(members(totals, ids).eq(0.0)) } else { totals })
 }
@@ -90,8 +95,9 @@ fn averaged<'e>(totals: Val<'e>, ids: Val<'e>, element: ElementType, divisor: fn
 fn sparse(op: Call, divisor: fn(Val) -> Val) -> Outcome<Val> {
     let [x, indices, ids] = op.args()?;
     indices.whole()?.require_index(x.size(0));
-    let totals = combine(x.take(indices, 0, 0), ids, segment_count(ids)?, Binary::Add, x.scalar(0.0));
-    Ok(averaged(totals, ids, x.element(), divisor))
+    let rows = x.take(indices, 0, 0).widened();
+    let totals = combine(rows, ids, segment_count(ids)?, Binary::Add, rows.scalar(0.0));
+    Ok(averaged(totals, ids, rows.element(), divisor).cast(x.element()))
 }
 
 /// A matrix is counted row by row.

@@ -225,9 +225,14 @@ fn to_number(op: Call) -> Outcome<Val> {
 fn split_words(text: &[u8], most: usize) -> Vec<&[u8]> {
     let (mut rest, mut words) = (strip_start(text), Vec::new());
     while !rest.is_empty() {
-        let end = rest.iter().position(is_space).filter(|_| words.len() < most).unwrap_or(rest.len());
+        let end = rest.iter().position(is_space).unwrap_or(rest.len());
         words.push(&rest[..end]);
         rest = strip_start(&rest[end..]);
+        if words.len() == most {
+            // TensorFlow gives what is left even if that is nothing.
+            words.push(rest);
+            break;
+        }
     }
     words
 }
@@ -235,15 +240,18 @@ fn split_words(text: &[u8], most: usize) -> Vec<&[u8]> {
 /// The pieces as a sparse matrix: their positions, the pieces, and its shape.
 fn split(op: Call) -> Outcome<Vec<Val>> {
     let [x, separator] = op.args()?;
-    let most = usize::try_from(op.integer("maxsplit", -1)?).ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
+    let most = usize::try_from(op.integer("maxsplit", -1)?).unwrap_or(usize::MAX);
     let ([rows], long) = (x.text()?.ranked()?, ElementType::I64);
     let types = [(long, &[DYNAMIC, 2][..]), (ElementType::String, &[DYNAMIC]), (long, &[2])];
     let types = types.map(|(element, dims)| Type::tensor(element, dims)).into();
     Ok(op.out.kernel("tf.StringSplitV2", &[x, separator.text()?.single()?], types, move |inputs| {
         let (separator, mut positions, mut all, mut widest) = (&inputs[1].strings()[0], Vec::new(), Vec::new(), 0);
         for (string, row) in inputs[0].strings().iter().zip(0..) {
-            let pieces =
-                if separator.is_empty() { split_words(string, most) } else { split_on(string, separator, most) };
+            let pieces = if separator.is_empty() && most > 0 {
+                split_words(string, most)
+            } else {
+                split_on(string, separator, most)
+            };
             positions.extend((0..pieces.len() as i64).flat_map(|column| [row, column]));
             widest = widest.max(pieces.len() as i64);
             all.extend(pieces.into_iter().map(Vec::from));

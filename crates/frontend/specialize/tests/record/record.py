@@ -14,11 +14,13 @@ import tempfile
 from typing import Any
 
 import array_cases
+import edge_cases
 import math_cases
 import network_cases
 import numpy as np
 import programs
 import tensorflow as tf
+import vision_cases
 from fixtures import Json, encode, write
 from op_case import Case, Var
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
@@ -116,11 +118,21 @@ def run_program(name: str, program: programs.Program) -> Json:
     }
 
 
+def all_cases() -> list[Case]:
+    """In one order, since their operands come from one stream of random numbers."""
+    return [
+        *math_cases.cases(),
+        *array_cases.cases(),
+        *network_cases.cases(),
+        *vision_cases.cases(),
+        *edge_cases.cases(),
+    ]
+
+
 def main() -> None:
     """Rewrites both files, or the one that is named."""
     if "programs" not in sys.argv:
-        cases = [*math_cases.cases(), *array_cases.cases(), *network_cases.cases()]
-        write("ops.jsonl", [run_op(case) for case in cases])
+        write("ops.jsonl", [run_op(case) for case in all_cases()])
     if "ops" not in sys.argv:
         write("programs.jsonl", [run_program(make.__name__, make()) for make in programs.ALL])
 

@@ -19,6 +19,7 @@ const READ: &[(&str, &str)] = &[
     ("MaxPool MaxPoolGrad", "ksize strides padding explicit_paddings data_format"),
     ("MaxPoolGradV2 MaxPoolV2", "padding data_format"),
     ("BatchMatMul BatchMatMulV2 BatchMatMulV3", "adj_x adj_y"),
+    ("BatchToSpace SpaceToBatch", "block_size"),
     ("BiasAdd BiasAddGrad", "data_format"),
     ("Bucketize", "boundaries"),
     ("Case StatelessCase", "branches"),
@@ -38,6 +39,12 @@ const READ: &[(&str, &str)] = &[
     ("EnsureShape FakeParam", "shape"),
     ("Equal NotEqual", "incompatible_shape_error"),
     ("ExtractImagePatches", "ksizes strides rates padding"),
+    ("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient", "min max num_bits narrow_range"),
+    (
+        "FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannel \
+         FakeQuantWithMinMaxVarsPerChannelGradient",
+        "num_bits narrow_range",
+    ),
     ("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "epsilon exponential_avg_factor data_format is_training"),
     ("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", "epsilon data_format is_training"),
     (
@@ -91,6 +98,7 @@ const READ: &[(&str, &str)] = &[
     ("VarHandleOp", "container shared_name"),
     ("While StatelessWhile", "cond body"),
     ("XlaAllReduce XlaReduceScatter", "reduce_op"),
+    ("XlaCallModule", "module platforms dim_args_spec function_list"),
 ];
 
 /// Ops, and the attributes that change no result of theirs here.
@@ -111,6 +119,8 @@ const HARMLESS: &[(&str, &str)] = &[
     ("TopKV2", "sorted"),
     // Indices are always held to their range, and never to an order.
     ("Gather ResourceGather SparseToDense", "validate_indices"),
+    // The module says the same, and its checks are always made.
+    ("XlaCallModule", "version Sout has_token_input_output use_shardy_partitioner disabled_checks"),
     // A replica has one core.
     ("XlaAllReduce", "mode"),
     ("XlaSharding", "sharding unspecified_dims"),

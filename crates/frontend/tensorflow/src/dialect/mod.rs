@@ -14,6 +14,18 @@ use tandem_ir::{Attribute, Attributes, ElementType, Op, OpKind, Symbol, Terminat
 pub const INITIALIZER: &str = "_tandem_initializer";
 /// On an op that applies functions, such as a reducer: their names, one for each of the op's regions.
 pub const APPLIED: &str = "_tandem_functions";
+/// On an op that is left to TensorFlow's own kernel: the host function that calls that.
+const KERNEL: &str = "_tandem_kernel";
+/// On a stateful random op: the `shared_name` of the variable that counts what it has drawn, over all runs.
+const STREAM: &str = "_tandem_stream";
+
+pub fn kernel_of(op: &Op) -> Option<&str> {
+    op.attributes.get(KERNEL)?.as_str()
+}
+
+pub fn stream_of(op: &Op) -> Option<&str> {
+    op.attributes.get(STREAM)?.as_str()
+}
 
 /// TensorFlow prints an attribute as a property only if it has registered the op.
 pub fn attribute<'m>(op: &'m Op, name: &str) -> Option<&'m Attribute> {

@@ -136,7 +136,11 @@ fn find(nodes: &FxHashMap<String, Node>, name: &str) -> Result<(Option<OpId>, Op
         let shared = |other: &str| other.bytes().zip(stem.bytes()).take_while(|(a, b)| a == b).count();
         known.sort_by_key(|&other| (std::cmp::Reverse(shared(other)), other.len(), other));
         known.truncate(SHOWN);
-        let help = if nodes.values().all(|node| node.op.is_none()) {
+        let help = if nodes.is_empty() {
+            "the text holds no named node: convert the graph with show_debug_info=True, and with pass_pipeline=\"\", \
+             since the default passes drop every node that has no effect"
+                .to_owned()
+        } else if nodes.values().all(|node| node.op.is_none()) {
             "the text holds no node names: convert the graph with show_debug_info=True".to_owned()
         } else {
             format!("the closest names are {}", known.join(", "))

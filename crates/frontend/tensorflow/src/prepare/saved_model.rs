@@ -19,6 +19,14 @@ pub fn is_initializer(function: &Function) -> bool {
     function.attributes.get("tf_saved_model.initializer_type").is_some()
 }
 
+/// An input is known by its key in the signature. Inputs that only have a position keep the names they have.
+fn with_signature_name(attributes: Attributes) -> Attributes {
+    match attributes.get("tf_saved_model.index_path").and_then(Attribute::as_array) {
+        Some([key @ Attribute::String(_)]) => attributes.clone().with("tf._user_specified_name", key.clone()),
+        _ => attributes,
+    }
+}
+
 /// The entry first gives each variable its saved value, then runs the model's initializers.
 pub fn bind(module: &mut Module, entry: &mut Function) -> Result<()> {
     if module.attributes.get("tf_saved_model.semantics").is_none() && module.globals.is_empty() {
@@ -65,7 +73,7 @@ impl Binder {
                 Some(name) => bound.insert(argument, self.value(&mut builder, name, argument)?),
                 None => {
                     arguments.push(argument);
-                    attributes.push(own);
+                    attributes.push(with_signature_name(own));
                 }
             }
         }

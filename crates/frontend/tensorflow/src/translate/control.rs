@@ -5,6 +5,7 @@ use tandem_ir::{Attribute, ElementType, OpId, OpKind, RegionId, Result, ValueId,
 
 use super::Translator;
 use crate::dialect::{self, INITIALIZER};
+use crate::growth;
 
 impl Translator<'_> {
     /// State that the body hands back unchanged, as it does every captured value, is read from outside instead.
@@ -48,6 +49,11 @@ impl Translator<'_> {
         }
         self.module[op].operands = changing(&initial);
         self.complete(op, &[cond, body], &changing(&source[id].results));
+        let mut declared = changing(&source[id].operands).into_iter().zip(&self.module[body].arguments);
+        let grows = declared.any(|(first, &state)| growth::may_grow(source.ty(first), self.module.ty(state)));
+        if grows && self.context.in_cluster && self.half.is_none() {
+            growth::refuse_open_sizes(&mut self.module, op);
+        }
         Ok(())
     }
 

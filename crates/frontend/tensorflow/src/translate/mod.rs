@@ -161,6 +161,7 @@ impl<'s> Translator<'s> {
         let outer = self.context;
         self.enter_marks(id)?;
         let done = match op.kind.name() {
+            _ if dialect::kernel_of(op).is_some() => self.plain(id),
             "tf.Const" => self.constant(id),
             "tf.NoOp" => Ok(()),
             "tf.While" | "tf.StatelessWhile" | "tf.WhileRegion" => self.while_loop(id),

@@ -65,7 +65,10 @@ impl Translator<'_> {
         if class.broadcasts() {
             self.infer_broadcast(new);
         }
-        let traits = class.traits(&self.module, &operands, &self.module[new].results, self.context.soft_placement);
+        let mut traits = class.traits(&self.module, &operands, &self.module[new].results, self.context.soft_placement);
+        if dialect::kernel_of(op).is_some() {
+            traits = self.kernel_traits(new, traits);
+        }
         (self.module[new].kind, self.module[new].attributes) = (self.kinds.with_traits(opaque, traits), attributes);
         if traits.can_fail && traits.exactness != Exactness::Inexact {
             self.unsure.push(new);
@@ -75,6 +78,13 @@ impl Translator<'_> {
             self.module[new].mark = Some(Side::Host);
         }
         Ok(())
+    }
+
+    /// A call of TensorFlow's kernel is never repeated, and the objects that it passes on stay with TensorFlow.
+    fn kernel_traits(&self, op: OpId, traits: Traits) -> Traits {
+        let (op, traits) = (&self.module[op], Traits { can_fail: true, exactness: Exactness::Inexact, ..traits });
+        let has_objects = op.operands.iter().chain(&op.results).any(|&value| self.module.ty(value).element().is_none());
+        if has_objects { traits.on(Side::Host) } else { traits }
     }
 
     /// A divisor or an index that came in as unchanging loop state may have turned out to be a constant.

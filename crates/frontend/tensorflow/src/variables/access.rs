@@ -69,7 +69,7 @@ impl Access {
 
     /// `None` also for an op that is malformed or has an unknown attribute. It stays as it is, and running it says why.
     pub fn of(module: &Module, op: &Op) -> Option<Self> {
-        let (access, operands, results) = Self::named(op.kind.name())?;
+        let (access, operands, results) = Self::named(op.kind.name()).filter(|_| dialect::kernel_of(op).is_none())?;
         if (op.operands.len(), op.results.len()) != (operands, results) || dialect::unknown_attribute(op).is_some() {
             return None;
         }

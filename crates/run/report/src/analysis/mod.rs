@@ -64,6 +64,11 @@ fn report(
     keys::tell_apart(&mut halves);
 
     let mut basis = Vec::new();
+    if halves.device.functions().is_empty() {
+        basis.push("There is no device program, so the chip is unused: no op is in a TPU cluster.".into());
+    } else if halves.device.functions().iter().all(|function| halves.device[function.body].ops.is_empty()) {
+        basis.push("The device program is empty, so the chip is unused.".into());
+    }
     let core = core_halves(halves.clone(), types);
     let mut modelled = core.clone().unwrap_or_else(|_| halves.clone());
     let Costs { footprint, exchanges, unknown, .. } = tandem_tpu::model_time(&mut modelled, &options.chip)?;

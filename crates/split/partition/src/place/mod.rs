@@ -193,6 +193,9 @@ impl Placer<'_> {
             }
             return Ok(Some(Reason::Refused(why)));
         }
+        if traits.data_dependent_shape && self.options.strict {
+            return Err(self.refused(op, "the shape of its result depends on data"));
+        }
         Ok(match () {
             () if host_only => Some(Reason::HostOnly),
             () if traits.data_dependent_shape => Some(Reason::DataDependentShape),
