@@ -36,7 +36,7 @@ fn generated_programs_have_every_property_and_every_feature() {
         assert!(tally.count(feature) > 0, "no program has: {feature}\n{tally}");
     }
     // A rule that only wastes traffic breaks no property, but shows here. New programs or better rules change these.
-    assert_eq!(tally.traffic, [[513, 9588, 286], [817, 11312, 478]]);
+    assert_eq!(tally.traffic, [[492, 8769, 262], [765, 10478, 443]]);
 }
 
 #[test]

@@ -57,7 +57,8 @@ impl Generator<'_> {
         self.tally.saw("slice of a host array in a loop");
         let slice = OpKind::DynamicSlice { sizes: FLOATS.1.into() };
         let slice = self.builder.value(slice, &[stored, counter], Kind(INTEGERS.0, FLOATS.1).ty());
-        let fetched = self.move_to(Side::Device, slice);
+        // A program may also read the slice without saying that it moves.
+        let fetched = if self.tape.below(3) == 0 { slice } else { self.move_to(Side::Device, slice) };
         self.define(OpKind::Convert, &[fetched], &[FLOATS], &[]);
     }
 }
