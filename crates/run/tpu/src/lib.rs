@@ -19,7 +19,7 @@ mod numerics;
 mod ports;
 mod time;
 
-pub use chip::{Chip, Figure, Links, grid, refusal};
+pub use chip::{Chip, Figure, Links, brief_toml, grid, refusal};
 pub use device::replicas;
 pub use memory::{Buffer, Footprint, Size, Verdict, plain_footprint};
 pub use numerics::{Difference, Loss, Probes, check_nan, probe};

@@ -1,7 +1,7 @@
 //! Chips and their padding. What programs do on them is tested through the public API.
 
 use tandem_ir::{ElementType as E, Type};
-use tandem_tpu::{Chip, Size, grid};
+use tandem_tpu::{Chip, Size, brief_toml, grid};
 
 fn padded(chip: &str, element: E, dims: &[usize]) -> u64 {
     Chip::named(chip).unwrap().padded_bytes(&Type::tensor(element, dims)).unwrap()
@@ -67,5 +67,18 @@ fn bad_files_say_what_is_wrong() {
     ] {
         let error = Chip::from_toml(text).unwrap_err().to_string();
         assert!(error.contains(part), "{error}");
+    }
+}
+
+#[test]
+fn the_brief_form_has_only_what_was_changed() {
+    for name in Chip::names() {
+        let mut chip = Chip::named(name).unwrap();
+        assert_eq!(brief_toml(&chip), format!("base = \"{name}\"\nname = \"{name}\"\n\n[assumed]\n"));
+        chip.set("transfer_us", 20.0).unwrap();
+        let own = Chip::from_toml(&chip.to_toml().replacen(name, "own", 1)).unwrap();
+        for chip in [chip, own] {
+            assert_eq!(Chip::from_toml(&brief_toml(&chip)).unwrap(), chip);
+        }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn encode_options(options: &Options, read: &ReadOptions) -> proto::Pr
     proto::ProgramOptions {
         by_name: rest.filter_map(|option| Some((option.name.into(), (option.get)(options)?))).collect(),
         backend: backend.into(),
-        chip: Some(program_options::Chip::ChipToml(options.chip.to_toml())),
+        chip: Some(program_options::Chip::ChipToml(tandem_tpu::brief_toml(&options.chip))),
         entry: read.entry.clone().unwrap_or_default(),
         feeds: read.feeds.clone(),
         fetches: read.fetches.clone(),

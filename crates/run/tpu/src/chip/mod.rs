@@ -153,10 +153,14 @@ impl Chip {
 
     /// The text from which [`Chip::from_toml`] makes this chip again.
     pub fn to_toml(&self) -> String {
+        self.toml_of(&self.figures())
+    }
+
+    fn toml_of(&self, figures: &[Figure]) -> String {
         let mut text = format!("name = {}\n", Value::from(self.name.as_str()));
         for assumed in [false, true] {
             text.push_str(if assumed { "\n[assumed]\n" } else { "" });
-            for Figure { name, value, meaning, .. } in self.figures().into_iter().filter(|it| it.assumed == assumed) {
+            for Figure { name, value, meaning, .. } in figures.iter().filter(|it| it.assumed == assumed) {
                 let _ = writeln!(text, "{name} = {value:?} # {meaning}");
             }
         }
@@ -223,6 +227,15 @@ impl Chip {
     pub fn callback_seconds(&self) -> f64 {
         self.callback_us * 1e-6
     }
+}
+
+/// Like [`Chip::to_toml`], but with only what differs from a built-in chip. So an earlier release, which knows fewer
+/// figures, can still read it.
+pub fn brief_toml(chip: &Chip) -> String {
+    let base = Chip::named(&chip.name).unwrap_or_default();
+    let differs = |(own, other): &(Figure, Figure)| (own.value, own.assumed) != (other.value, other.assumed);
+    let changed: Vec<_> = chip.figures().into_iter().zip(base.figures()).filter(differs).map(|(own, _)| own).collect();
+    format!("base = {}\n{}", Value::from(base.name), chip.toml_of(&changed))
 }
 
 fn parse(text: &str) -> Result<Table> {
