@@ -69,6 +69,7 @@ fn planned(
 ) -> Result<Program> {
     let mut graph = import::import(&module, region, options.isa)?;
     let live = plan::prune(&mut graph, &module);
+    graph.read_early();
     verify::verify_graph(&graph, &live)?;
     inspect(&graph);
     Ok(plan::plan(graph, live, module, region, options))

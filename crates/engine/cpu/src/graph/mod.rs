@@ -4,6 +4,7 @@
 //! an equal one if there is any, and otherwise puts it outside every loop that it does not depend on.
 
 mod arithmetic;
+mod order;
 mod views;
 
 use std::ops::Index;

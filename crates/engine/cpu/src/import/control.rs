@@ -29,10 +29,12 @@ impl Importer<'_> {
             let changing: Vec<_> =
                 changing.into_iter().map(|at| (at, self.is_kept_in_parts(op.regions[1], at))).collect();
             let first = self.flattened(&changing, &state);
+            let first = self.with_negative_zeros(first);
             let types: Vec<_> = first.iter().map(|&node| self.graph[node].ty).collect();
 
             self.graph.open(false);
             let parameters: Vec<_> = types.iter().map(|&ty| self.graph.parameter(ty)).collect();
+            self.note_negative_zeros(&parameters);
             self.restore(&changing, &parameters, &mut state);
             self.bind(&body.arguments, &state);
             self.pass(id, &body.arguments, &condition.arguments);
@@ -47,9 +49,11 @@ impl Importer<'_> {
             self.ops(op.regions[1])?;
             changing.iter().for_each(|&(at, _)| state[at] = self.coerced(id, body.results[at], body.arguments[at]));
             let next = self.flattened(&changing, &state);
+            let next = self.with_negative_zeros(next);
             let body = self.graph.close(&next);
 
             let last = self.graph.ordered(Op::Loop { condition, body }, &first, &types);
+            self.note_negative_zeros(&last);
             self.restore(&changing, &last, &mut state);
         }
         self.bind(&body.arguments, &state);

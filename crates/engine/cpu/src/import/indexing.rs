@@ -158,8 +158,14 @@ impl Importer<'_> {
         let place = Strided { shift: Some(self.graph.apply(Select, &[inside, offset, zero])), ..window };
         let mut arguments = Vec::new();
         for &base in bases {
-            let source = self.graph.whole(base);
-            arguments.push(self.graph.view(&Strided { source, ..place.clone() }));
+            // A gradient scatters into zeros, which need not exist to be read.
+            arguments.push(match self.graph.uniform(base) {
+                Some(element) => self.graph.splat(element, place.layout().count()),
+                None => {
+                    let source = self.graph.whole(base);
+                    self.graph.view(&Strided { source, ..place.clone() })
+                }
+            });
         }
         arguments.extend(updates);
         let combined = self.lanewise(body, &arguments)?;

@@ -10,11 +10,13 @@ mod product;
 mod random;
 mod reduce;
 mod sort;
+mod updates;
 mod window;
 
 use std::cell::OnceCell;
 
 use bindings::Bindings;
+use rustc_hash::FxHashMap;
 use tandem_eval::is_request;
 use tandem_ir::{Diagnostic, ElementType, Module, OpId, OpKind, RegionId, Result, SecondaryMap, Type, ValueId, limits};
 use tandem_kernels::Isa;
@@ -34,6 +36,8 @@ struct Importer<'m> {
     readers: OnceCell<SecondaryMap<ValueId, u32>>,
     /// The region that lists each op of the module, once that is needed.
     regions: OnceCell<SecondaryMap<OpId, Option<RegionId>>>,
+    /// For some large arrays of floats, a boolean scalar that is false only if no element is -0.
+    negative_zeros: FxHashMap<NodeId, NodeId>,
 }
 
 pub fn import(module: &Module, region: RegionId, isa: Isa) -> Result<Graph> {
@@ -45,6 +49,7 @@ pub fn import(module: &Module, region: RegionId, isa: Isa) -> Result<Graph> {
         ops: 0,
         readers: OnceCell::new(),
         regions: OnceCell::new(),
+        negative_zeros: FxHashMap::default(),
     };
     for value in module[region].arguments.iter().copied().chain(module.captures(&[region])) {
         let parameter = importer.graph.parameter(ty_of(module.ty(value)));
@@ -243,14 +248,10 @@ impl<'m> Importer<'m> {
             K::DotGeneral(dot) => self.dot_general(op, dot, false),
             K::Transpose { permutation } => self.transposed_product(id, permutation).or_else(|| self.movement(op)),
             K::Convolution(convolution) => self.convolution(op, convolution),
-            K::Constant(_)
-            | K::Unary(_)
-            | K::Binary(_)
-            | K::Compare(..)
-            | K::Select
-            | K::Clamp
-            | K::Convert
-            | K::ReducePrecision { .. } => self.elementwise(op),
+            K::Select | K::Binary(_) => self.partial_update(op).or_else(|| self.elementwise(op)),
+            K::Constant(_) | K::Unary(_) | K::Compare(..) | K::Clamp | K::Convert | K::ReducePrecision { .. } => {
+                self.elementwise(op)
+            }
             K::BitcastConvert => self.elementwise(op).or_else(|| self.movement(op)),
             K::Iota { .. }
             | K::BroadcastInDim { .. }

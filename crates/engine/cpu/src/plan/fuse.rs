@@ -100,16 +100,14 @@ fn read_before_overwriting(graph: &mut Graph, block: BlockId) -> FxHashSet<NodeI
     let mut overwritten = FxHashMap::default();
     let positions: FxHashMap<_, _> = nodes.iter().copied().zip(0usize..).collect();
     for (position, &id) in nodes.iter().enumerate().rev() {
-        overwritten.extend(graph.overwritten(id).map(|base| (base, position)));
-        if let Op::Loop { .. } = graph[id].op {
-            overwritten.extend(graph[id].arguments.iter().map(|&state| (state, position)));
-        }
+        overwritten.extend(graph.consumed(id).into_iter().map(|array| (array, position)));
     }
     let mut addressed = FxHashSet::default();
     if !overwritten.is_empty() {
         // Kernels other than maps have the strides of their operands built in.
         let is_nested = |node: &&crate::graph::Node| node.block >= block && matches!(node.op, Op::Special(_));
-        let span = nodes[0].index()..nodes.iter().max().map_or(0, |last| last.index() + 1);
+        let oldest = nodes.iter().min().map_or(0, |first| first.index());
+        let span = oldest..nodes.iter().max().map_or(0, |last| last.index() + 1);
         addressed.extend(
             graph.nodes.as_values_slice()[span]
                 .iter()

@@ -1,15 +1,16 @@
 //! What loops promise beyond their results: no allocation, pauses, trip counts, and the same bits at every tier.
 
 mod allocator;
+mod updates;
 
 use std::sync::Arc;
 
 use tandem_cpu::{Native, Options};
 use tandem_eval::{Frame, Routine, Step};
-use tandem_ir::{ElementType, Source, Tensor};
+use tandem_ir::{ElementType, Module, Source, Tensor};
 
 /// A function of a trip count and a state of type `S`, with the body computing `%next` from `%x` and the trip `%i`.
-fn counted_loop(state: &str, body: &str, options: &Options) -> Arc<dyn Routine> {
+fn loop_module(state: &str, body: &str) -> Arc<Module> {
     let text = format!(
         "func.func @main(%n: tensor<i32>, %first: $S) -> $S {{
           %zero = stablehlo.constant dense<0> : tensor<i32>
@@ -26,10 +27,14 @@ fn counted_loop(state: &str, body: &str, options: &Options) -> Arc<dyn Routine> 
           return %last#1 : $S
         }}"
     );
-    let module =
-        tandem_syntax::parse(Source::new("loop.mlir", text.replace("$S", &format!("tensor<{state}xf32>")))).unwrap();
+    Arc::new(tandem_syntax::parse(Source::new("loop.mlir", text.replace("$S", state))).unwrap())
+}
+
+/// The same for a state of `f32` in this shape, compiled.
+fn counted_loop(shape: &str, body: &str, options: &Options) -> Arc<dyn Routine> {
+    let module = loop_module(&format!("tensor<{shape}xf32>"), body);
     let body = module.entry().unwrap().body;
-    tandem_cpu::routine(Arc::new(module), body, options).unwrap()
+    tandem_cpu::routine(module, body, options).unwrap()
 }
 
 fn arguments(trips: i32, shape: &[usize]) -> Vec<Tensor> {
