@@ -3,6 +3,7 @@
 use tandem_ir::op::{Collective, CollectiveKind};
 use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result, Tensor, Type};
 
+use crate::combine::combine;
 use crate::number::{Rows, integers};
 use crate::ops::Site;
 use crate::ops::movement::{concatenate, slice_along};
@@ -183,6 +184,11 @@ impl Meeting<'_> {
 
     fn reduce(&self, parts: &[Tensor]) -> Result<Tensor> {
         let mut body = self.site.body(0, &self.inputs[0][self.site.op().operands.len()..])?;
+        if let Some(op) = body.binary().filter(|_| body.elements[0] == parts[0].element())
+            && let Some(total) = combine(op, parts)
+        {
+            return Ok(total);
+        }
         let mut totals = Rows::of(&body.promote(&parts[..1])?);
         for part in parts[1..].chunks(1) {
             let rows = Rows::of(&body.promote(part)?);

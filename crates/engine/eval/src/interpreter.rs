@@ -20,6 +20,11 @@ pub fn routine(module: Arc<Module>, region: RegionId) -> Result<Arc<dyn Routine>
     Ok(Arc::new(Planned { module, plan }))
 }
 
+/// Runs a region that captures nothing and holds no request. It may overwrite an argument that nobody else holds.
+pub fn run_region(module: &Module, region: RegionId, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    run_to_end(module, &Plan::of_region(module, region, &[])?, arguments)
+}
+
 /// Runs a plan that must hold no request.
 pub(crate) fn run_to_end(module: &Module, plan: &Plan, mut values: Vec<Tensor>) -> Result<Vec<Tensor>> {
     let mut stack = Stack::default();

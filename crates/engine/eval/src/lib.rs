@@ -6,6 +6,7 @@
 //! room, XLA:CPU decides.
 
 mod collective;
+mod combine;
 mod frame;
 mod interpreter;
 mod number;
@@ -15,7 +16,7 @@ mod scalar;
 
 pub use collective::{Grid, collective, process_groups};
 pub use frame::{Frame, Routine, Step};
-pub use interpreter::routine;
+pub use interpreter::{routine, run_region};
 pub use ops::{apply, apply_leaf, is_library_call, is_request, random::philox, strided::require_memory};
 pub use plan::require_runnable;
 

@@ -37,6 +37,7 @@ enum Form {
 
 pub(crate) struct Body<'m> {
     module: &'m Module,
+    region: RegionId,
     /// Of the region's arguments.
     pub(crate) elements: Vec<ElementType>,
     form: Form,
@@ -52,7 +53,7 @@ impl<'m> Body<'m> {
             Some(code) => Form::Scalar(code),
             None => Form::General { plan: Plan::of_region(module, region, captured)?, captures: captures.to_vec() },
         };
-        Ok(Self { module, elements, form, results: Vec::new() })
+        Ok(Self { module, region, elements, form, results: Vec::new() })
     }
 
     /// The tensors in the types of the first arguments, which may be wider than their own.
@@ -64,6 +65,15 @@ impl<'m> Body<'m> {
     pub(crate) fn overwrites(&self) -> bool {
         let arguments = self.elements.len();
         matches!(&self.form, Form::Scalar(code) if code.results.iter().copied().eq(arguments / 2..arguments))
+    }
+
+    /// The op, if it just applies one to its two arguments.
+    pub(crate) fn binary(&self) -> Option<Binary> {
+        let region = &self.module[self.region];
+        let &[only] = &region.ops[..] else { return None };
+        let op = &self.module[only];
+        let OpKind::Binary(binary) = op.kind else { return None };
+        (op.operands[..] == region.arguments[..] && op.results[..] == region.results[..]).then_some(binary)
     }
 
     /// Calls it on the numbers of `first`, then those of `second`.
