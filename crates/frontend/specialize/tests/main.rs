@@ -7,3 +7,4 @@ mod host;
 mod kernels;
 mod programs;
 mod running;
+mod updates;

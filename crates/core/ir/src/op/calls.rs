@@ -38,7 +38,8 @@ pub struct Opaque {
     pub traits: Traits,
 }
 
-pub type NativeFunction = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync;
+/// It owns its operands, so it may change in place one that nobody else holds.
+pub type NativeFunction = dyn Fn(Vec<Tensor>) -> Result<Vec<Tensor>> + Send + Sync;
 
 /// An op that a lowering implements itself, since no core op can: formatting a string, say. It has no text form.
 pub struct Native {

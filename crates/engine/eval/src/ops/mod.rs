@@ -134,7 +134,7 @@ impl<'m> Site<'m> {
 
     fn compute_any(self, mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         match &self.op().kind {
-            OpKind::Native(native) => return (native.function)(&inputs),
+            OpKind::Native(native) => return (native.function)(inputs),
             OpKind::OptimizationBarrier => return Ok(inputs),
             _ if inputs.iter().all(|input| input.element() != ElementType::String) => return self.compute(inputs),
             OpKind::Unary(_) | OpKind::Binary(_) | OpKind::BitcastConvert => {

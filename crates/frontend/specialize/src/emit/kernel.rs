@@ -35,10 +35,10 @@ impl Emitter {
         traits: Traits,
         operands: &[Val],
         types: Vec<Type>,
-        function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'static,
+        function: impl Fn(Vec<Tensor>) -> Result<Vec<Tensor>> + Send + Sync + 'static,
     ) -> OpId {
         let promised = types.clone();
-        let checked = move |inputs: &[Tensor]| {
+        let checked = move |inputs: Vec<Tensor>| {
             for (dims, element) in promised.iter().filter_map(|ty| ty.static_dims().zip(ty.element())) {
                 require_room(element, dims)?;
             }
@@ -59,7 +59,7 @@ impl Emitter {
         name: &str,
         operands: &[Val],
         types: Vec<Type>,
-        function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'static,
+        function: impl Fn(Vec<Tensor>) -> Result<Vec<Tensor>> + Send + Sync + 'static,
     ) -> Vec<Val<'_>> {
         let traits = Traits { can_fail: true, ..Traits::PURE };
         self.vals(&self.append(self.native(name, traits, operands, types, function)))
@@ -79,7 +79,7 @@ impl Emitter {
             return types.iter().map(|ty| self.zeros_of(ty)).collect();
         }
         let traits = Traits { can_fail: true, ..Traits::PURE };
-        self.vals(&self.fold(self.native(name, traits, operands, types, function)))
+        self.vals(&self.fold(self.native(name, traits, operands, types, move |inputs| function(&inputs))))
     }
 
     /// Fails the run unless every element of `condition` is true, with a message made from the `shown` tensors.
@@ -106,7 +106,7 @@ impl Emitter {
 
     /// Fails the run if it gets here.
     pub fn abort(&self, shown: &[Val], message: impl Fn(&[Tensor]) -> String + Send + Sync + 'static) {
-        let fail = move |shown: &[Tensor]| Err(Diagnostic::failed(message(shown)));
+        let fail = move |shown: Vec<Tensor>| Err(Diagnostic::failed(message(&shown)));
         self.append(self.native("tandem.fail", Traits::UNKNOWN, shown, Vec::new(), fail));
     }
 }
@@ -117,7 +117,7 @@ impl<'e> Val<'e> {
         if self.ty() == *ty {
             return self;
         }
-        self.out.deferred("tandem.cast", &[self], vec![ty.clone()], |inputs| Ok(inputs.to_vec()))[0]
+        self.out.deferred("tandem.cast", &[self], vec![ty.clone()], Ok)[0]
     }
 
     /// Fails the run unless every element is an index below `limit`.

@@ -12,9 +12,9 @@ pub(super) const RULES: &[Rule] = &[
     one("Gather", |op| op.args().and_then(|[x, indices]| gather(op, x, indices, Some(0)))),
     one("GatherNd", gather_nd),
     one("GatherV2", |op| op.args().and_then(|[x, indices, along]| gather(op, x, indices, Some(along.int()?)))),
-    one("InplaceAdd", |op| in_place(op, |old, new| old + new)),
-    one("InplaceSub", |op| in_place(op, |old, new| old - new)),
-    one("InplaceUpdate", |op| in_place(op, |_, new| new)),
+    one("InplaceAdd", |op| in_place(op, |old, new| old + new)).updating(),
+    one("InplaceSub", |op| in_place(op, |old, new| old - new)).updating(),
+    one("InplaceUpdate", |op| in_place(op, |_, new| new)).updating(),
     one("ParallelDynamicStitch", stitch),
     one("ResourceGather", |op| op.args().and_then(|[x, indices]| gather(op, x, indices, None))),
     one("ResourceGatherNd", gather_nd),
@@ -35,11 +35,11 @@ pub(super) const RULES: &[Rule] = &[
         scatter_nd(op, [op.out.zeros(updates.element(), &shape.as_shape()?), indices, updates], |old, new| old + new)
     }),
     one("SparseToDense", sparse_to_dense),
-    one("TensorScatterAdd", |op| scatter_nd(op, op.args()?, |old, new| old + new)),
-    one("TensorScatterMax", |op| scatter_nd(op, op.args()?, |old, new| old.max(new))),
-    one("TensorScatterMin", |op| scatter_nd(op, op.args()?, |old, new| old.min(new))),
-    one("TensorScatterSub", |op| scatter_nd(op, op.args()?, |old, new| old - new)),
-    one("TensorScatterUpdate", |op| scatter_nd(op, op.args()?, |_, new| new)),
+    one("TensorScatterAdd", |op| scatter_nd(op, op.args()?, |old, new| old + new)).updating(),
+    one("TensorScatterMax", |op| scatter_nd(op, op.args()?, |old, new| old.max(new))).updating(),
+    one("TensorScatterMin", |op| scatter_nd(op, op.args()?, |old, new| old.min(new))).updating(),
+    one("TensorScatterSub", |op| scatter_nd(op, op.args()?, |old, new| old - new)).updating(),
+    one("TensorScatterUpdate", |op| scatter_nd(op, op.args()?, |_, new| new)).updating(),
 ];
 
 /// Without an axis, it gathers along the first one after the batch dimensions.

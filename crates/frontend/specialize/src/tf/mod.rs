@@ -34,7 +34,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use tandem_ir::{DYNAMIC, Diagnostic, ErrorKind, Module, Result, Shape, Tensor, Type};
 
-use crate::emit::{Emitter, Val, compatible};
+use crate::emit::{Emitter, Val, compatible, ids};
 pub(crate) use call::{Call, Outcome, Site, Stop, invalid};
 pub(crate) use random::STATEFUL as STATEFUL_RANDOM;
 
@@ -53,15 +53,17 @@ pub(crate) struct Rule {
     pub name: &'static str,
     /// How many of the first operands are variables whose new values follow the op's own results.
     pub writes: usize,
+    /// How many of the first operands it only updates, and so needs no values of.
+    updates: usize,
     body: Body,
 }
 
 pub(crate) const fn one(name: &'static str, body: One) -> Rule {
-    Rule { name, writes: 0, body: Body::One(body) }
+    Rule { name, writes: 0, updates: 0, body: Body::One(body) }
 }
 
 pub(crate) const fn many(name: &'static str, body: Many) -> Rule {
-    Rule { name, writes: 0, body: Body::Many(body) }
+    Rule { name, writes: 0, updates: 0, body: Body::Many(body) }
 }
 
 /// The rules under the headings that the documentation gives them.
@@ -95,7 +97,12 @@ pub(crate) fn builtin(name: &'static str) -> Rule {
 
 impl Rule {
     const fn writing(self, writes: usize) -> Self {
-        Self { writes, ..self }
+        Self { writes, updates: writes, ..self }
+    }
+
+    /// For a rule whose result is its first operand with some part changed.
+    const fn updating(self) -> Self {
+        Self { updates: 1, ..self }
     }
 
     /// Writes the op's results, statically if it can.
@@ -133,17 +140,32 @@ impl Rule {
         out.deferred(&format!("tf.{}", self.name), operands, types, move |inputs| self.evaluate(&site, inputs))
     }
 
-    pub fn evaluate(self, site: &Site, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    /// Folding does all the work but that on the operands to update. A constant is never changed in place, so those
+    /// become the arguments of a region, which the evaluator runs.
+    pub fn evaluate(self, site: &Site, mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let out = Emitter::eager(Module::default());
-        let operands: Vec<_> = inputs.iter().map(|input| out.constant(input.clone())).collect();
+        let constants = inputs.split_off(self.updates.min(inputs.len()));
+        let region = out.new_region();
+        let outcome = out.within(region, || {
+            let arguments = inputs.iter().map(|input| out.argument(region, Type::of(input)));
+            let operands: Vec<_> = arguments.chain(constants.into_iter().map(|input| out.constant(input))).collect();
+            self.run(&out, site, &operands)
+        });
         let unfolded = || Diagnostic::internal(format!("tf.{} was not folded", self.name));
-        match self.run(&out, site, &operands) {
-            Ok(results) => results.iter().map(|result| Ok(result.literal().ok_or_else(unfolded)?.expanded())).collect(),
-            Err(Stop::NeedsValue) => Err(unfolded()),
-            Err(Stop::Error(error)) => {
-                let kind = if error.kind == ErrorKind::Invalid { ErrorKind::Failed } else { error.kind };
-                Err(Diagnostic::new(kind, format!("tf.{}: {}", self.name, error.message)))
+        let named = |error: Diagnostic| {
+            let kind = if error.kind == ErrorKind::Invalid { ErrorKind::Failed } else { error.kind };
+            Diagnostic::new(kind, format!("tf.{}: {}", self.name, error.message))
+        };
+        match outcome {
+            Ok(results) if inputs.is_empty() => {
+                results.iter().map(|result| Ok(result.literal().ok_or_else(unfolded)?.expanded())).collect()
             }
+            Ok(results) => {
+                out.module_mut()[region].results = ids(&results).into_vec();
+                tandem_eval::run_region(&out.module(), region, inputs).map_err(named)
+            }
+            Err(Stop::NeedsValue) => Err(unfolded()),
+            Err(Stop::Error(error)) => Err(named(error)),
         }
     }
 

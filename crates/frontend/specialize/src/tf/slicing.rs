@@ -12,7 +12,7 @@ pub(super) const RULES: &[Rule] = &[
     one("Slice", slice),
     one("StridedSlice", strided_slice),
     one("StridedSliceGrad", strided_slice_grad),
-    one("TensorStridedSliceUpdate", update),
+    one("TensorStridedSliceUpdate", update).updating(),
     one("XlaDynamicSlice", |op| {
         let [x, starts, sizes] = op.args()?;
         Ok(x.dynamic_slice(&components(starts, x.rank())?, &sizes.as_shape()?))

@@ -18,7 +18,7 @@ use tandem_ir::{OpKind, Result, Tensor, Traits};
 
 /// An op without results that looks at its operands each time it is reached.
 fn observer(name: &str, look: impl Fn(&[Tensor]) -> Result<()> + Send + Sync + 'static) -> OpKind {
-    let function = Arc::new(move |operands: &[Tensor]| look(operands).map(|()| Vec::new()));
+    let function = Arc::new(move |operands: Vec<Tensor>| look(&operands).map(|()| Vec::new()));
     OpKind::Native(Arc::new(Native { name: name.into(), traits: Traits::UNKNOWN, function }))
 }
 

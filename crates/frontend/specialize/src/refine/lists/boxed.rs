@@ -64,7 +64,7 @@ fn boxes<'e>(
 ) -> Val<'e> {
     let (types, rank) = (vec![Type::tensor(ElementType::String, count)], count.len());
     operands[0].out.deferred("tandem.box", operands, types, move |inputs| {
-        let boxes = make(inputs)?;
+        let boxes = make(&inputs)?;
         Ok(vec![Tensor::from_strings(&[boxes.len()][..rank], boxes)])
     })[0]
 }
@@ -129,7 +129,7 @@ pub(super) fn add<'e>(a: Val<'e>, b: Val<'e>, element: ElementType) -> Val<'e> {
     let site = Site::giving(vec![crate::emit::unranked(element)]);
     boxes(&[a, b], &a.dims(), move |inputs| {
         let sum = |(a, b): (&Vec<u8>, &Vec<u8>)| match (decode(element, a), decode(element, b)) {
-            (Some(a), Some(b)) => Ok(encode(&tf::builtin("AddN").evaluate(&site, &[a, b])?[0])),
+            (Some(a), Some(b)) => Ok(encode(&tf::builtin("AddN").evaluate(&site, vec![a, b])?[0])),
             _ => Ok([&a[..], b].concat()),
         };
         inputs[0].strings().iter().zip(inputs[1].strings()).map(sum).collect()
