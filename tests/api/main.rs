@@ -7,6 +7,7 @@ mod collectives;
 mod host_functions;
 mod inputs;
 mod memory;
+mod migration;
 mod offload;
 mod options;
 mod protocol;

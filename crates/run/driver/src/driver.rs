@@ -18,7 +18,7 @@ const POLL_STEPS: u32 = 1024;
 /// Whether the device half gets a thread of its own. The host half always has the caller's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Threading {
-    /// As soon as the run shows that the halves can work at the same time.
+    /// As soon as the run shows that the halves can work at the same time, and until it shows that they lose time.
     #[default]
     Auto,
     Shared,
@@ -65,9 +65,10 @@ impl Run<'_, '_> {
             let strand = self.machine.next_strand();
             let sample = overlap
                 .as_mut()
+                .filter(|_| self.device.is_none())
                 .zip(strand)
                 .and_then(|(overlap, strand)| overlap.before_step(&self.machine, strand.side));
-            let took_long = match (strand, &self.device) {
+            let took_long = match (strand, &mut self.device) {
                 (Some(strand), None) if sample.is_none() => match self.machine.relay(strand)? {
                     Event::Finished(results) => return Ok(results),
                     Event::Moved => false,
@@ -80,9 +81,7 @@ impl Run<'_, '_> {
                     Event::Finished(results) => return Ok(results),
                     event => matches!(event, Event::Paused),
                 },
-                (None, Some(device)) => {
-                    device.wire.wait(&mut self.machine).map(|()| self.machine.next_strand().is_none())?
-                }
+                (None, Some(device)) => device.wire.wait(&mut self.machine)?,
                 (None, None) => self.machine.idle().map(|()| true)?,
             };
             if let Some(device) = &self.device {
@@ -98,11 +97,16 @@ impl Run<'_, '_> {
             until_poll -= 1;
             if took_long || until_poll == 0 || calls != calls_before || sample.is_some() {
                 until_poll = POLL_STEPS;
-                self.poll()?;
+                if self.poll()?
+                    && let Some(overlap) = &mut overlap
+                    && let Some(device) = self.device.take_if(DeviceThread::is_losing_time)
+                {
+                    device.recall(&mut self.machine)?;
+                    overlap.after_setback();
+                }
             }
             if overlap.as_mut().zip(sample).is_some_and(|(overlap, sample)| overlap.after_step(sample)) {
                 self.detach()?;
-                overlap.take_if(|_| self.device.is_some());
             }
         }
     }
@@ -112,13 +116,14 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    fn poll(&mut self) -> Result<()> {
+    /// Asks the host whether to go on, if that is due. Says whether it was.
+    fn poll(&mut self) -> Result<bool> {
         if self.polled.elapsed() < POLL_INTERVAL {
-            return Ok(());
+            return Ok(false);
         }
         self.polled = Instant::now();
         let trips = self.machine.trips().max(self.device.as_ref().map_or(0, DeviceThread::trips));
         let messages = self.machine.stats().channels.iter().map(|channel| channel.messages).sum();
-        driving::poll(self.host, trips, messages)
+        driving::poll(self.host, trips, messages).map(|()| true)
     }
 }

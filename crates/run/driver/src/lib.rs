@@ -1,5 +1,6 @@
 //! Drives the machine in this process, with the host half on the caller's thread.
 
+mod balance;
 mod canonical;
 mod driver;
 mod host;

@@ -14,6 +14,8 @@ const STEP_COST: Duration = Duration::from_micros(2);
 
 #[derive(Default)]
 pub(crate) struct Overlap {
+    /// How often the halves have had to move back to one thread.
+    setbacks: u32,
     steps: u32,
     timed: u32,
     /// By side.
@@ -29,6 +31,11 @@ pub(crate) struct Sample {
 }
 
 impl Overlap {
+    /// Starts afresh, and asks for more before the next attempt.
+    pub(crate) fn after_setback(&mut self) {
+        *self = Self { setbacks: self.setbacks + 1, ..Self::default() };
+    }
+
     #[inline]
     pub(crate) fn before_step(&mut self, machine: &Machine, side: Side) -> Option<Sample> {
         self.steps = (self.steps + 1) % PERIOD;
@@ -54,7 +61,8 @@ impl Overlap {
             self.contended[sample.side as usize] += spent;
         }
         let shared = self.contended[0].min(self.busy[1]).max(self.contended[1].min(self.busy[0]));
+        let start_cost = START_COST.saturating_mul(4u32.saturating_pow(self.setbacks));
         // A share of the whole, too: a second thread takes a core from the kernels.
-        shared > START_COST + STEP_COST * self.timed && shared * 8 > self.busy[0] + self.busy[1]
+        shared > start_cost + STEP_COST * self.timed && shared * 8 > self.busy[0] + self.busy[1]
     }
 }

@@ -30,6 +30,10 @@ impl Meetings {
     pub(super) fn take_side(&mut self, side: Side) -> Self {
         Self { open: self.open.extract_if(|(_, leader), _| leader.side == side).collect(), ..Self::default() }
     }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.open.extend(other.open);
+    }
 }
 
 impl Machine {

@@ -3,6 +3,7 @@
 mod children;
 mod collectives;
 mod errors;
+mod migration;
 mod relay;
 mod rendezvous;
 mod routing;

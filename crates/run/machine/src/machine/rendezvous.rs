@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tandem_ir::{Diagnostic, OpId, Result, Side, Tensor};
 
 use super::{Machine, State};
-use crate::{Activity, Address, ChannelId, Node, Packet, Tensors};
+use crate::{Activity, Address, ChannelId, Packet, Tensors};
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -161,33 +161,5 @@ impl Machine {
             }
         }
         Ok(())
-    }
-
-    /// Moves the device strands to a machine of their own, which becomes the run's one device node.
-    ///
-    /// Returns `None` at a moment when that cannot be done.
-    pub fn detach_devices(&mut self) -> Option<Machine> {
-        if self.settings.device_nodes > 0 || self.open_calls > 0 {
-            return None;
-        }
-        self.settings.device_nodes = 1;
-        self.links.push(Default::default());
-        let mut device = Machine::new(self.plan.clone(), Node(1), self.settings);
-        for index in (0..self.strands.len()).filter(|&index| Address::from_index(index).side == Side::Device) {
-            std::mem::swap(&mut self.strands[index], &mut device.strands[index]);
-        }
-        (device.schedule, self.schedule) = self.schedule.iter().partition(|strand| strand.side == Side::Device);
-        device.meetings = self.meetings.take_side(Side::Device);
-        let names = self.queue_names();
-        for ((ours, theirs), (_, receiver)) in self.queues.iter_mut().zip(&mut device.queues).zip(names) {
-            match receiver.side {
-                Side::Device => std::mem::swap(&mut ours.messages, &mut theirs.messages),
-                Side::Host => {
-                    std::mem::swap(&mut ours.in_flight, &mut theirs.in_flight);
-                    std::mem::swap(&mut ours.read, &mut theirs.read);
-                }
-            }
-        }
-        Some(device)
     }
 }
