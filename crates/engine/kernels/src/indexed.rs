@@ -34,6 +34,22 @@ fn window_nanoseconds(window: &Layout) -> usize {
     if window.count() == 1 { 1 } else { 8 + window.count() / 8 }
 }
 
+/// How many windows ahead a kernel asks for the memory that it will need.
+const LOOK_AHEAD: usize = 12;
+
+/// Asks for the start of a window. The processor follows a longer one by itself.
+#[inline(always)]
+fn prefetch(window: *const u8, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..bytes.min(256)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch touches nothing, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(window.wrapping_add(line).cast()) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (window, bytes);
+}
+
 impl Kernel for Take {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
@@ -53,6 +69,8 @@ impl Kernel for Take {
                     }));
                 }
                 for at in span {
+                    let later = *offsets.add((at + LOOK_AHEAD).min(self.offsets - 1)) as isize;
+                    prefetch(source.wrapping_offset(later * size as isize), length * size);
                     let offset = *offsets.add(at) as isize;
                     let from = source.offset(offset * size as isize);
                     let to = out.add(at * length * size);
@@ -89,8 +107,69 @@ pub struct Put {
     pub fold: Option<Fold>,
 }
 
+/// Fewer windows are written one after another by one thread.
+const FEWEST_SHARED: usize = 64;
+
+/// The part of a window that lies in one stripe of the target, in elements.
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    from: usize,
+    to: usize,
+    length: usize,
+}
+
+impl Put {
+    /// Each task looks at every offset, so only longer windows are worth many. There are at least two.
+    fn tasks(&self) -> usize {
+        1 << (window_nanoseconds(&self.window) / 4).clamp(2, 8).ilog2()
+    }
+
+    /// Does all that falls in one task's stripes of the target, for dense windows. An element belongs to one task, and
+    /// so gets its updates in order.
+    ///
+    /// # Safety
+    /// As for [`Kernel::run`].
+    unsafe fn stripes(&self, task: usize, operands: &Operands) {
+        const BATCH: usize = 256;
+        const NARROWEST_STRIPE: usize = 1024;
+        let (length, size) = (self.window.count(), self.size);
+        // No window reaches past the stripe after its first.
+        let stripe_bits = length.max(NARROWEST_STRIPE).next_power_of_two().ilog2();
+        let task_mask = self.tasks() - 1;
+        // SAFETY: that is the first operand, which nobody writes.
+        let offsets = unsafe { std::slice::from_raw_parts(operands.get::<i64>(0), self.offsets) };
+        let (updates, target) = (operands.get::<u8>(1), operands.get::<u8>(2));
+        let mut pieces = [Piece::default(); BATCH];
+        for (batch, offsets) in offsets.chunks(BATCH).enumerate() {
+            // Whose window is next cannot be predicted, so this loop decides it without a branch.
+            let mut count = 0;
+            for (at, &offset) in offsets.iter().enumerate() {
+                let (from, to) = ((batch * BATCH + at) * length, offset.max(0) as usize);
+                let stripe = to >> stripe_bits;
+                let head = length.min(((stripe + 1) << stripe_bits) - to);
+                let has_head = stripe & task_mask == task;
+                let has_tail = (stripe + 1) & task_mask == task;
+                let (skipped, own) = std::hint::select_unpredictable(has_head, (0, head), (head, length - head));
+                pieces[count] = Piece { from: from + skipped, to: to + skipped, length: own };
+                count += usize::from((offset >= 0) & (has_head | has_tail) & (own > 0));
+            }
+            for (at, piece) in pieces[..count].iter().enumerate() {
+                prefetch(target.wrapping_add(pieces[(at + LOOK_AHEAD).min(count - 1)].to * size), length * size);
+                // SAFETY: the piece is part of a window, and lies in a stripe that no other task writes.
+                unsafe {
+                    let (from, to) = (updates.add(piece.from * size), target.add(piece.to * size));
+                    match self.combine {
+                        Some(combine) => combine(piece.length, to, to, from, from, 0),
+                        None => to.copy_from_nonoverlapping(from, piece.length * size),
+                    }
+                }
+            }
+        }
+    }
+}
+
 impl Kernel for Put {
-    unsafe fn run(&self, operands: &[*mut u8], _: &mut Context) {
+    unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let length = self.window.count();
         let size = self.size;
         let stride = self.window.inner().stride;
@@ -98,6 +177,11 @@ impl Kernel for Put {
         if let (1, Some(fold)) = (length, self.fold) {
             // SAFETY: each window is one element.
             return unsafe { (fold.scattered)(self.offsets, operands[0].cast(), operands[1], operands[2]) };
+        }
+        if dense && length > 1 && self.offsets >= FEWEST_SHARED {
+            let operands = Operands(operands);
+            // SAFETY: the caller's promise holds for each task.
+            return context.for_each(self.tasks(), self.nanoseconds(), |task| unsafe { self.stripes(task, &operands) });
         }
         for at in 0..self.offsets {
             // SAFETY: there is a window of updates for each offset, and the target is valid for a window at it.

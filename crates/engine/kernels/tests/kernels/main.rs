@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod accuracy;
+mod indexed;
 mod maps;
 mod products;
 
