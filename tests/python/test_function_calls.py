@@ -359,3 +359,25 @@ def test_steps_that_the_end_of_the_data_undoes_are_reported():
     with warnings.catch_warnings(action="error"), pytest.raises(tf.errors.OutOfRangeError):
         two_steps(iterator)
     assert int(total) == 3
+
+
+def test_a_call_reads_a_table_where_it_lies_even_after_sparse_ops():
+    table, ids = tf.Variable(tf.ones([2048, 32])), tf.range(4)
+    f = ours(lambda ids: tf.reduce_sum(tf.gather(table, ids)))
+    address = table.read_value()._numpy().ctypes.data
+    for step in range(3):
+        table.scatter_add(tf.IndexedSlices(tf.ones([1, 32]), [0]))
+        assert f._stage((ids,), {}).arguments[-1].address == address
+        assert f(ids) == (5 + step) * 32
+
+
+def test_a_callback_that_updates_a_table_does_not_change_what_the_call_has_read():
+    table = tf.Variable(tf.ones([2048, 32]))
+
+    def update(ids):
+        table.scatter_add(tf.IndexedSlices(tf.ones([1, 32]), [0]))
+        return ids
+
+    f = ours(lambda ids: tf.reduce_sum(tf.gather(table, tf.ensure_shape(tf.py_function(update, [ids], tf.int32), 1))))
+    table.sparse_read([0])
+    assert [float(f(c([0]))) for _ in range(3)] == [32, 64, 96]

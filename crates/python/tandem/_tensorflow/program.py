@@ -24,6 +24,8 @@ from tandem._tensorflow.text import Block, Text, Value
 _COUNTING = ("RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal")
 _COUNT = tf.TensorSpec([], tf.uint64)
 _HANDLE = tf.TensorSpec([], tf.resource)
+# Copying a variable of fewer elements costs less than one more op.
+_LARGE = 1 << 15
 
 
 class Program:
@@ -165,8 +167,15 @@ class Program:
 
 
 def _value(tensor: Any, variable: tf.TensorSpec | None) -> Any:
+    if not variable:
+        return tensor
     with record.stop_recording():
-        return tf.raw_ops.ReadVariableOp(resource=tensor, dtype=variable.dtype) if variable else tensor
+        count = variable.shape.num_elements()
+        if count is None or count >= _LARGE:
+            # After a gather or a scatter, TensorFlow copies a variable for each read. This has it copy for a write
+            # instead, and only while a reader holds the value.
+            tf.raw_ops.DisableCopyOnRead(resource=tensor)
+        return tf.raw_ops.ReadVariableOp(resource=tensor, dtype=variable.dtype)
 
 
 def _is_same(one: _native.Tensor, other: _native.Tensor) -> bool:
