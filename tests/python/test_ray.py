@@ -48,6 +48,13 @@ def test_a_sweep_is_the_same_as_on_one_machine(cluster):
     assert simulation == shards().simulate(X, **options) and simulation.faults["device-lost"] > 0
 
 
+def test_a_sweep_of_many_more_tasks_than_cores_runs_each_seed_once(cluster):
+    from tandem.ray import sweep
+
+    options = {"seeds": 200, "faults": ["delay", "device-lost"]}
+    assert sweep(shards(), X, seeds_per_task=3, **options) == shards().simulate(X, **options)
+
+
 def test_four_replicas_on_two_nodes_outlive_one_of_them(cluster):
     from tandem.ray import DeviceServers, sweep
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,8 @@ from tandem._reports import Simulation
 from tandem._staging import Staged, seed_range
 
 __all__ = ["DeviceServers", "sweep"]
+
+_TASKS_PER_CORE = 4
 
 
 class _DeviceServer:
@@ -90,12 +92,13 @@ def sweep(
     job = ray.put({"program": program, "arguments": arguments, "recording": calls, "settings": settings})
 
     task: Any = ray.remote(_simulate)
-    tasks = [task.remote(job, seeds[at : at + seeds_per_task], kinds) for at in range(0, len(seeds), seeds_per_task)]
+    waiting = deque(seeds[at : at + seeds_per_task] for at in range(0, len(seeds), seeds_per_task))
+    started: deque[Any] = deque()
     fired: Counter[str] = Counter()
-    try:
-        for each in tasks:
-            fired.update(dict(ray.get(each)))
-    finally:
-        for each in tasks:
-            ray.cancel(each)
+    while waiting or started:
+        # Few tasks are out at a time, so that a failure leaves little to finish. They are never cancelled: Ray aborts
+        # the whole process if a task ends while it is being cancelled.
+        while waiting and len(started) < _TASKS_PER_CORE * max(1, ray.cluster_resources().get("CPU", 0)):
+            started.append(task.remote(job, waiting.popleft(), kinds))
+        fired.update(dict(ray.get(started.popleft())))
     return Simulation(len(seeds), dict(fired))
