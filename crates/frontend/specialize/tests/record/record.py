@@ -1,4 +1,6 @@
-"""Records what TensorFlow's CPU kernels answer, into ../answers. Usage: python record.py, with tensorflow-cpu.
+"""Records what TensorFlow's CPU kernels answer, into ../answers. It needs tensorflow-cpu.
+
+Usage: TF_ENABLE_ONEDNN_OPTS=0 python record.py
 
 ops.jsonl has single ops: attributes as MLIR, operands, and results, which are null if the kernel refuses.
 programs.jsonl has exported functions with their arguments, results and printed text.
