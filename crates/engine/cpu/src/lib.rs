@@ -7,6 +7,7 @@
 
 mod graph;
 mod import;
+mod library;
 mod native;
 mod plan;
 mod print;

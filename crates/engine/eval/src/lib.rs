@@ -17,7 +17,10 @@ mod scalar;
 pub use collective::{Grid, collective, process_groups};
 pub use frame::{Frame, Routine, Step};
 pub use interpreter::{routine, run_region};
-pub use ops::{apply, apply_leaf, is_library_call, is_request, random::philox, strided::require_memory};
+pub use ops::library::{library_routine, transform_of};
+pub use ops::{
+    apply, apply_leaf, apply_leaf_with, is_library_call, is_request, random::philox, strided::require_memory,
+};
 pub use plan::require_runnable;
 
 /// Fails the op unless a condition holds that types with dynamic sizes could not promise.

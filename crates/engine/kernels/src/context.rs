@@ -26,7 +26,7 @@ impl Context {
 
     /// Runs every task below `tasks` once. Together they take about `nanoseconds`.
     #[inline]
-    pub(crate) fn for_each(&mut self, tasks: usize, nanoseconds: usize, task: impl Fn(usize) + Sync) {
+    pub fn for_each(&mut self, tasks: usize, nanoseconds: usize, task: impl Fn(usize) + Sync) {
         self.for_each_with_scratch(tasks, nanoseconds, 0, |index, _| task(index));
     }
 

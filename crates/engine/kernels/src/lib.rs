@@ -4,6 +4,8 @@
 //! it divides its work depends on those sizes alone, so its results do not depend on the number of threads.
 #![allow(unsafe_code)]
 
+mod axis;
+pub mod batched;
 mod context;
 pub mod elementwise;
 mod indexed;
@@ -15,8 +17,11 @@ pub mod product;
 mod reach;
 mod scan;
 mod scratch;
+mod simd;
 mod sort;
+mod transpose;
 
+pub use axis::{AlongAxis, LineFunction, Lines};
 pub use context::Context;
 pub use indexed::{CopyBytes, Put, Take};
 pub use isa::Isa;
@@ -24,6 +29,7 @@ pub use layout::{Axis, Layout};
 pub use reach::{Displacement, Reach};
 pub use scan::Scan;
 pub use sort::ArgSort;
+pub use transpose::Transpose;
 
 /// One pass over memory.
 pub trait Kernel: Send + Sync {

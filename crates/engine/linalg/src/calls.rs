@@ -1,295 +1,277 @@
-//! The operands, settings and results of each custom call, as JAX emits it for a CPU or a TPU.
-//!
-//! The layouts on those calls only say how XLA stores a matrix for LAPACK, so they change nothing here.
+//! The operands and results of each routine.
 
-use faer::linalg::svd::ComputeSvdVectors;
-use num_complex::Complex64;
+use faer::reborrow::ReborrowMut;
+use num_complex::{Complex32, Complex64};
 use tandem_tensor::{Counted, ElementType, Shape, Tensor};
 
-use crate::batch::{self, Output};
-use crate::matrix::{Field, Matrix};
-use crate::{Result, Triangle, eig, householder, schur, solve, spectral, tridiagonal};
+use crate::batch::{self, Input, Kernel, Output, Work};
+use crate::matrix::Matrix;
+use crate::scalar::{Field, Scalar};
+use crate::threads::Alone;
+use crate::{
+    Result, Routine, Threads, Triangle, Vectors, eig, householder, lu, schur, spectral, triangle, tridiagonal,
+};
 
-/// Looks up an integer in a call's configuration. LAPACK's options are character codes, and booleans are 0 or 1.
-pub type Settings<'a> = dyn Fn(&str) -> Option<i64> + 'a;
+/// From this size, a few members are better taken one by one, each with all threads.
+const LARGE: usize = 512;
+const FEW_MEMBERS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Routine {
-    Getrf,
-    Potrf,
-    Trsm,
-    Geqrf,
-    Geqp3,
-    Orgqr,
-    Ormqr,
-    Gehrd,
-    Sytrd,
-    Gtsv,
-    Syevd,
-    Gesdd,
-    Gees,
-    Geev,
-    PerturbedGtsv,
-    /// Gives the permutation in place of `info`, and counts from 0.
-    LuDecomposition,
-    /// These two have no `info`, and fail with NaN.
-    Eigh,
-    Cholesky,
-}
-
-impl Routine {
-    fn named(target: &str) -> Option<Self> {
-        let lapack = || target.strip_prefix("lapack_")?.strip_prefix(['s', 'd', 'c', 'z'])?.strip_suffix("_ffi");
-        Some(match (target, lapack().unwrap_or_default()) {
-            (_, "getrf") => Self::Getrf,
-            (_, "potrf") => Self::Potrf,
-            (_, "trsm") => Self::Trsm,
-            (_, "geqrf") | ("Qr", _) => Self::Geqrf,
-            (_, "geqp3") => Self::Geqp3,
-            (_, "orgqr" | "ungqr") | ("ProductOfElementaryHouseholderReflectors", _) => Self::Orgqr,
-            (_, "ormqr" | "unmqr") => Self::Ormqr,
-            (_, "gehrd") => Self::Gehrd,
-            (_, "sytrd" | "hetrd") => Self::Sytrd,
-            (_, "gtsv") => Self::Gtsv,
-            (_, "syevd" | "heevd") => Self::Syevd,
-            (_, "gesdd" | "gesvd") => Self::Gesdd,
-            (_, "gees") => Self::Gees,
-            (_, "geev") => Self::Geev,
-            ("tridiagonal_solve_perturbed_ffi", _) => Self::PerturbedGtsv,
-            ("LuDecomposition", _) => Self::LuDecomposition,
-            ("Eigh", _) => Self::Eigh,
-            _ => return None,
-        })
-    }
-
-    fn operands(self) -> usize {
-        match self {
-            Self::Trsm | Self::Geqp3 | Self::Orgqr => 2,
-            Self::Ormqr => 3,
-            Self::Gtsv | Self::PerturbedGtsv => 4,
-            _ => 1,
-        }
-    }
-
-    fn takes_square(self) -> bool {
-        use Routine as R;
-        matches!(self, R::Potrf | R::Cholesky | R::Trsm | R::Gehrd | R::Sytrd | R::Syevd | R::Eigh | R::Gees | R::Geev)
-    }
-}
-
-/// Whether [`call`] knows this custom call.
-pub fn implements(target: &str) -> bool {
-    Routine::named(target).is_some()
-}
-
-/// Runs a custom call whose results have these types.
+/// Computes results of these types. An operand that nobody else holds may become a result.
 pub fn call(
-    target: &str,
-    settings: &Settings,
-    operands: &[Tensor],
-    results: &[(ElementType, Shape)],
-) -> Result<Vec<Tensor>> {
-    run(Routine::named(target).ok_or(format!("@{target} is not known"))?, settings, operands, results)
-}
-
-/// StableHLO's `cholesky`. The other triangle is zero, and a matrix that is not positive definite gives NaN.
-pub fn cholesky(a: &Tensor, lower: bool) -> Result<Tensor> {
-    let settings = |_: &str| Some(if lower { b'L' } else { b'U' }.into());
-    Ok(run(Routine::Cholesky, &settings, std::slice::from_ref(a), &[(a.element(), a.shape().into())])?.remove(0))
-}
-
-/// StableHLO's `triangular_solve`.
-pub fn triangular_solve(a: &Tensor, b: &Tensor, form: Triangle) -> Result<Tensor> {
-    let (operands, types) = ([a.clone(), b.clone()], [(b.element(), b.shape().into())]);
-    let results = match a.element().is_complex() {
-        true => batch::map::<Complex64>(&operands, &types, &|matrices| trsm(matrices, form)),
-        false => batch::map::<f64>(&operands, &types, &|matrices| trsm(matrices, form)),
-    };
-    Ok(results?.remove(0))
-}
-
-fn run(
     routine: Routine,
-    settings: &Settings,
-    operands: &[Tensor],
+    mut operands: Vec<Tensor>,
     types: &[(ElementType, Shape)],
+    threads: &mut dyn Threads,
 ) -> Result<Vec<Tensor>> {
     if operands.len() != routine.operands() {
         return Err(format!("expected {} operands, found {}", routine.operands(), operands.len()));
     }
-    let call = Call { routine, settings, element: operands[0].element() };
-    match call.element.is_complex() {
-        true => batch::map::<Complex64>(operands, types, &|matrices| call.compute(matrices)),
-        false => batch::map::<f64>(operands, types, &|matrices| call.compute(matrices)),
+    let shapes: Vec<&[usize]> = types.iter().map(|(_, shape)| &shape[..]).collect();
+    let batch = Shape::from_slice(batch::batch_of(&operands, &shapes)?);
+    let element = operands[0].element();
+    let longest = |operand: &Tensor| operand.shape()[batch.len()..].iter().copied().max().unwrap_or(1);
+    let size = operands.iter().map(longest).max().unwrap_or(1);
+    let entries = operands.iter().map(Tensor::len).sum::<usize>() / batch.iter().product::<usize>().max(1);
+
+    let is_in_place = matches!(routine, Routine::Potrf { .. } | Routine::Cholesky { .. } | Routine::Trsm(_));
+    let mut results = Vec::from_iter(operands.pop_if(|_| is_in_place));
+    if let Some(reused) = results.first()
+        && types.first().is_none_or(|(declared, shape)| (*declared, &shape[..]) != (reused.element(), reused.shape()))
+    {
+        return Err(format!("expected a result of {} in shape {:?}", reused.element(), reused.shape()));
     }
+    results.extend(types.iter().skip(results.len()).map(|(element, shape)| Tensor::zeros(*element, shape)));
+    if results.iter().all(Tensor::is_empty) {
+        return Ok(results);
+    }
+    if let Some(other) = results.iter().chain(&operands).find(|tensor| tensor.element() == ElementType::String) {
+        return Err(batch::wrong_type(other.element()));
+    }
+
+    let kernel: &Kernel = match element {
+        ElementType::F32 => &|x, out, threads| compute::<f32>(routine, x, out, threads),
+        ElementType::F64 => &|x, out, threads| compute::<f64>(routine, x, out, threads),
+        ElementType::C64 => &|x, out, threads| compute::<Complex32>(routine, x, out, threads),
+        ElementType::C128 => &|x, out, threads| compute::<Complex64>(routine, x, out, threads),
+        other => return Err(batch::wrong_type(other)),
+    };
+    let is_iterative = matches!(routine, Routine::Syevd { .. } | Routine::Eigh { .. } | Routine::Gesdd(_));
+    let is_direct = is_in_place || matches!(routine, Routine::Getrf | Routine::Geqrf | Routine::Orgqr);
+    let work = Work {
+        kernel,
+        member_nanoseconds: 500 + entries.saturating_mul(if is_direct { 2 } else { 50 }),
+        is_one_by_one: (is_direct || is_iterative) && size >= LARGE && batch.iter().product::<usize>() < FEW_MEMBERS,
+    };
+    batch::map(&work, &batch, &operands, (&mut results, &shapes), threads)?;
+    Ok(results)
 }
 
-struct Call<'a> {
-    routine: Routine,
-    settings: &'a Settings<'a>,
-    element: ElementType,
-}
-
-fn info(code: usize) -> Output {
-    Output::All(code as f64)
-}
-
-/// `count` results of NaN, and an `info` that says so.
-fn failure(count: usize) -> Vec<Output> {
-    std::iter::repeat_with(|| Output::NAN).take(count).chain([info(1)]).collect()
-}
-
-fn require_fit<T>(fits: bool, matrices: &[Matrix<T>]) -> Result<()> {
+fn require_fit(fits: bool, sizes: impl IntoIterator<Item = (usize, usize)>) -> Result<()> {
     if fits {
         return Ok(());
     }
-    let shapes: Vec<_> = matrices.iter().map(|a| format!("{} by {}", a.rows, a.columns)).collect();
+    let shapes: Vec<_> = sizes.into_iter().map(|(rows, columns)| format!("{rows} by {columns}")).collect();
     Err(format!("the operands do not have the shapes that this routine needs: {}", shapes.join(", ")))
 }
 
-fn trsm<T: Field>(mut x: Vec<Matrix<T>>, form: Triangle) -> Result<Vec<Output>> {
-    let size = if form.left_side { x[1].rows } else { x[1].columns };
-    require_fit((x[0].rows, x[0].columns) == (size, size), &x)?;
-    let mut b = x.remove(1);
-    solve::triangular(&mut x[0], &mut b, form);
-    Ok(vec![Output::matrix(&b)])
+fn exactly<'o, 'a, const COUNT: usize>(outputs: &'o mut [Output<'a>]) -> Result<&'o mut [Output<'a>; COUNT]> {
+    let found = outputs.len();
+    outputs.try_into().map_err(|_| format!("expected {COUNT} results, found {found}"))
+}
+
+/// Results of NaN, and an `info` that says so.
+fn fail(results: &mut [Output], info: &mut Output) -> Result<()> {
+    results.iter_mut().try_for_each(Output::set_nan)?;
+    info.set_info(1)
+}
+
+/// One member.
+fn compute<T: Scalar>(routine: Routine, x: &[Input], out: &mut [Output], threads: &mut dyn Threads) -> Result<()> {
+    use Routine as R;
+    // A routine that works in place finds its last operand in its first result.
+    let (rows, columns) = x.first().map_or_else(|| out[0].size(), Input::size);
+    require_fit(rows == columns || !routine.takes_square(), [(rows, columns)])?;
+    let steps = rows.min(columns);
+    let sizes = || x.iter().map(Input::size);
+    match routine {
+        R::Potrf { lower } => {
+            let [factor, info] = exactly(out)?;
+            info.set_info(cholesky::<T>(factor, lower, false, threads)?)
+        }
+        R::Cholesky { lower } => cholesky::<T>(&mut exactly::<1>(out)?[0], lower, true, threads).map(drop),
+        R::Trsm(form) => trsm::<T>(&x[0], &mut exactly::<1>(out)?[0], form, threads),
+        R::Getrf | R::LuDecomposition => {
+            let [factors, swaps, last] = exactly(out)?;
+            let mut a = x[0].matrix::<T>(threads)?;
+            let mut pivots = Counted::filled(steps, 0);
+            lu::lu(a.view_mut(), &mut pivots, threads);
+            factors.set_matrix(a.view(), threads)?;
+            if routine == R::Getrf {
+                swaps.set_indices(&pivots, 1)?;
+                return last.set_info((0..steps).position(|at| a[(at, at)].is_zero()).map_or(0, |at| at + 1));
+            }
+            let mut permutation = Counted::collect(0..rows);
+            pivots.iter().enumerate().for_each(|(row, &pivot)| permutation.swap(row, pivot));
+            swaps.set_indices(&pivots, 0)?;
+            last.set_indices(&permutation, 0)
+        }
+        R::Geqrf => {
+            let [factors, scales] = exactly(out)?;
+            let mut a = x[0].matrix::<T>(threads)?;
+            let mut taus = Counted::filled(steps, T::zero());
+            householder::qr(a.view_mut(), &mut taus, threads);
+            factors.set_matrix(a.view(), threads)?;
+            scales.set_vector(&taus)
+        }
+        R::Orgqr => {
+            require_fit(x[1].count() <= steps, sizes())?;
+            let (a, taus) = (x[0].matrix::<T>(threads)?, x[1].matrix::<T>(threads)?);
+            let q = householder::basis(a.view(), &taus.data, threads);
+            exactly::<1>(out)?[0].set_matrix(q.view(), threads)
+        }
+        R::Ormqr { left, adjoint } => {
+            // On the right, `c q` is the adjoint of `q* c*`.
+            let turned = |c: Matrix<T>| if left { c } else { c.adjoint() };
+            let (a, taus) = (x[0].matrix::<T>(threads)?, x[1].matrix::<T>(threads)?);
+            let mut c = turned(x[2].matrix(threads)?);
+            require_fit(taus.data.len() <= steps && c.rows == rows, sizes())?;
+            householder::multiply(a.view(), &taus.data, c.view_mut(), adjoint == left, threads);
+            exactly::<1>(out)?[0].set_matrix(turned(c).view(), threads)
+        }
+        R::Syevd { lower } => {
+            let [results @ .., info] = exactly::<3>(out)?;
+            info.set_info(eigh::<T>(&x[0], results, lower, true, threads)?)
+        }
+        R::Eigh { lower, sorts } => eigh::<T>(&x[0], exactly(out)?, lower, sorts, threads).map(drop),
+        R::Gesdd(vectors) => svd::<T>(&x[0], exactly(out)?, vectors, threads),
+        R::Geqp3 => pivoted_qr::<T::Double>(x, exactly(out)?),
+        R::Gehrd { start, end } => {
+            let [reduced, scales, _info] = exactly(out)?;
+            let mut a = x[0].matrix::<T::Double>(threads)?;
+            scales.set_vector(&householder::hessenberg(&mut a, start..end.min(rows)))?;
+            reduced.set_matrix(a.view(), threads)
+        }
+        R::Sytrd { lower } => {
+            let [reduced, vectors @ .., _info] = exactly::<5>(out)?;
+            let mut a = x[0].matrix::<T::Double>(threads)?;
+            let found = tridiagonal::reduce(&mut a, lower);
+            vectors.iter_mut().zip(found).try_for_each(|(output, vector)| output.set_vector(&vector))?;
+            reduced.set_matrix(a.view(), threads)
+        }
+        R::Gtsv => {
+            let [_, _, _, solution, info] = exactly(out)?;
+            info.set_info(gtsv::<T::Double>(x, solution, None)?)
+        }
+        R::PerturbedGtsv => {
+            let epsilon = if x[0].element.real() == ElementType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+            gtsv::<T::Double>(x, &mut exactly::<1>(out)?[0], Some(epsilon)).map(drop)
+        }
+        R::Gees => gees::<T::Double>(&x[0], out),
+        R::Geev { left, right } => geev::<T::Double>(&x[0], out, left, right),
+    }
+}
+
+/// In place. Gives `info`.
+fn cholesky<T: Scalar>(output: &mut Output, lower: bool, clears: bool, threads: &mut dyn Threads) -> Result<usize> {
+    let a = output.view_mut::<T>(output.size())?;
+    // The transpose of an upper factor is the lower factor of the transpose.
+    let mut a = if lower { a } else { a.transpose_mut() };
+    if let Err(minor) = triangle::cholesky(a.rb_mut(), threads) {
+        output.set_nan()?;
+        return Ok(minor);
+    }
+    if clears {
+        (0..a.nrows()).for_each(|row| a.rb_mut().get_mut(row, row + 1..).fill(T::zero()));
+    }
+    Ok(0)
+}
+
+/// In place.
+fn trsm<T: Scalar>(a: &Input, b: &mut Output, form: Triangle, threads: &mut dyn Threads) -> Result<()> {
+    let (rows, columns) = b.size();
+    require_fit(a.size().0 == if form.left_side { rows } else { columns }, [a.size(), b.size()])?;
+    triangle::solve::<T>(a.view()?, b.view_mut((rows, columns))?, form, threads);
+    Ok(())
+}
+
+/// Gives `info`.
+fn eigh<T: Scalar>(
+    a: &Input,
+    [vectors, values]: &mut [Output; 2],
+    lower: bool,
+    sorts: bool,
+    threads: &mut dyn Threads,
+) -> Result<usize> {
+    let eigh = if sorts { spectral::eigh::<T> } else { spectral::unsorted_eigh::<T> };
+    let Some(found) = eigh(a.matrix(threads)?, lower, threads) else {
+        vectors.set_nan()?;
+        return values.set_nan().map(|()| 1);
+    };
+    vectors.set_matrix(found.vectors.view(), threads)?;
+    values.set_vector(&found.values).map(|()| 0)
+}
+
+fn svd<T: Scalar>(a: &Input, out: &mut [Output; 5], vectors: Vectors, threads: &mut dyn Threads) -> Result<()> {
+    let [results @ .., info] = out;
+    let Some(svd) = spectral::svd(a.matrix::<T>(threads)?, vectors, threads) else { return fail(results, info) };
+    let [_, values, u, v_adjoint] = results;
+    if vectors != Vectors::None {
+        u.set_matrix(svd.u.view(), threads)?;
+        v_adjoint.set_matrix(svd.v.adjoint().view(), threads)?;
+    }
+    values.set_vector(&svd.values)
+}
+
+fn pivoted_qr<D: Field>(x: &[Input], [factors, columns, scales]: &mut [Output; 3]) -> Result<()> {
+    let mut a = x[0].matrix::<D>(&mut Alone)?;
+    require_fit(x[1].count() == a.columns, x.iter().map(Input::size))?;
+    let leading = Counted::collect(x[1].matrix::<D>(&mut Alone)?.data.iter().map(|flag| !flag.is_zero()));
+    let (taus, order) = householder::pivoted_qr(&mut a, &leading);
+    factors.set_matrix(a.view(), &mut Alone)?;
+    columns.set_indices(&order, 1)?;
+    scales.set_vector(&taus)
+}
+
+/// Gives `info`.
+fn gtsv<D: Field>(x: &[Input], solution: &mut Output, epsilon: Option<f64>) -> Result<usize> {
+    require_fit(x[..3].iter().all(|diagonal| diagonal.count() == x[3].size().0), x.iter().map(Input::size))?;
+    let [lower, diagonal, upper, b] = [0, 1, 2, 3].map(|at| x[at].matrix::<D>(&mut Alone));
+    let mut b = b?;
+    let singular = tridiagonal::solve([&lower?.data, &diagonal?.data, &upper?.data], &mut b, epsilon);
+    solution.set_matrix(b.view(), &mut Alone).map(|()| singular)
 }
 
 /// One complex vector, or for a real matrix its two parts.
-fn eigenvalues<T: Field>(values: &[Complex64]) -> Vec<Output> {
-    let imaginary = (!T::IS_COMPLEX).then(|| Output::vector(&values.iter().map(|z| z.im).collect::<Vec<_>>()));
-    std::iter::once(Output::vector(values)).chain(imaginary).collect()
+fn set_eigenvalues(parts: &mut [Output], values: &[Complex64]) -> Result<()> {
+    parts[0].set_vector(values)?;
+    let imaginary = || values.iter().map(|value| value.im).collect::<Vec<_>>();
+    parts.get_mut(1).map_or(Ok(()), |part| part.set_vector(&imaginary()))
 }
 
-impl Call<'_> {
-    fn is(&self, name: &str, code: u8) -> bool {
-        (self.settings)(name) == Some(code.into())
-    }
+/// The results before `info`, and that. There is one more of them if real eigenvalues come in two parts.
+fn with_info<'o, 'a, D: Field, const COMPLEX: usize, const REAL: usize>(
+    out: &'o mut [Output<'a>],
+) -> Result<(&'o mut [Output<'a>], &'o mut Output<'a>)> {
+    let out: &mut [Output] = if D::IS_COMPLEX { exactly::<COMPLEX>(out)? } else { exactly::<REAL>(out)? };
+    let (info, results) = out.split_last_mut().expect("the results were counted");
+    Ok((results, info))
+}
 
-    fn lower(&self) -> bool {
-        !self.is("uplo", b'U')
-    }
+fn gees<D: Field>(a: &Input, out: &mut [Output]) -> Result<()> {
+    let (results, info) = with_info::<D, 5, 6>(out)?;
+    let Some(schur) = schur::schur(a.matrix::<D>(&mut Alone)?) else { return fail(results, info) };
+    let [form, vectors, values @ .., _selected] = results else { unreachable!("the results were counted") };
+    form.set_matrix(schur.form.view(), &mut Alone)?;
+    vectors.set_matrix(schur.vectors.view(), &mut Alone)?;
+    set_eigenvalues(values, &schur.eigenvalues())
+}
 
-    fn compute<T: Field>(&self, mut x: Vec<Matrix<T>>) -> Result<Vec<Output>> {
-        use Routine as R;
-        let (rows, columns) = (x[0].rows, x[0].columns);
-        require_fit(rows == columns || !self.routine.takes_square(), &x)?;
-        Ok(match self.routine {
-            R::Getrf | R::LuDecomposition => self.lu(&mut x[0]),
-            R::Potrf => match solve::cholesky(&x[0], self.lower()) {
-                Ok(factor) => {
-                    let is_factor = |row: usize, column: usize| row == column || (row > column) == self.lower();
-                    let entry = |row, column| if is_factor(row, column) { &factor } else { &x[0] }[(row, column)];
-                    vec![Output::matrix(&Matrix::from_fn(rows, rows, entry)), info(0)]
-                }
-                Err(minor) => vec![Output::NAN, info(minor)],
-            },
-            R::Cholesky => {
-                vec![solve::cholesky(&x[0], self.lower()).map_or(Output::NAN, |factor| Output::matrix(&factor))]
-            }
-            R::Trsm => {
-                let (left_side, unit_diagonal) = (self.is("side", b'L'), self.is("diag", b'U'));
-                let conjugate = self.is("trans_x", b'C');
-                let transpose = conjugate || self.is("trans_x", b'T');
-                trsm(x, Triangle { left_side, lower: self.lower(), unit_diagonal, transpose, conjugate })?
-            }
-            R::Geqrf => {
-                let taus = householder::qr(&mut x[0]);
-                vec![Output::matrix(&x[0]), Output::vector(&taus)]
-            }
-            R::Geqp3 => {
-                require_fit(x[1].data.len() == columns, &x)?;
-                let leading = Counted::collect(x[1].data.iter().map(|flag| !flag.is_zero()));
-                let (taus, order) = householder::pivoted_qr(&mut x[0], &leading);
-                vec![Output::matrix(&x[0]), Output::indices(&order, 1), Output::vector(&taus)]
-            }
-            R::Orgqr => {
-                require_fit(x[1].data.len() <= rows.min(columns), &x)?;
-                let mut q = Matrix::identity(rows, columns);
-                householder::multiply(&x[0], &x[1].data, 0, &mut q, false);
-                vec![Output::matrix(&q)]
-            }
-            R::Ormqr => {
-                // On the right, `c q` is the adjoint of `q* c*`.
-                let (left, adjoint) = (self.is("left", 1), self.is("transpose", 1));
-                let mut c = if left { x[2].clone() } else { x[2].adjoint() };
-                require_fit(x[1].data.len() <= rows.min(columns) && c.rows == rows, &x)?;
-                householder::multiply(&x[0], &x[1].data, 0, &mut c, adjoint == left);
-                vec![Output::matrix(&if left { c } else { c.adjoint() })]
-            }
-            R::Gehrd => {
-                let bound = |name: &str, default: usize| (self.settings)(name).map_or(default, |at| at.max(0) as usize);
-                let taus =
-                    householder::hessenberg(&mut x[0], bound("low", 1).max(1) - 1..bound("high", rows).min(rows));
-                vec![Output::matrix(&x[0]), Output::vector(&taus), info(0)]
-            }
-            R::Sytrd => {
-                let [diagonal, neighbour, taus] =
-                    tridiagonal::reduce(&mut x[0], self.lower()).map(|v| Output::vector(&v));
-                vec![Output::matrix(&x[0]), diagonal, neighbour, taus, info(0)]
-            }
-            R::Gtsv | R::PerturbedGtsv => self.gtsv(x)?,
-            R::Syevd | R::Eigh => {
-                let eigh = if self.is("sort", 0) { spectral::unsorted_eigh } else { spectral::eigh };
-                let mut outputs = match eigh(&x[0], self.lower()) {
-                    Some((vectors, values)) => vec![Output::matrix(&vectors), Output::vector(&values), info(0)],
-                    None => failure(2),
-                };
-                outputs.truncate(if self.routine == R::Eigh { 2 } else { 3 });
-                outputs
-            }
-            R::Gesdd => self.svd(x.remove(0)),
-            R::Gees => schur::schur(x.remove(0)).map_or(failure(4 + usize::from(!T::IS_COMPLEX)), |schur| {
-                let matrices = [Output::matrix(&schur.form), Output::matrix(&schur.vectors)];
-                matrices
-                    .into_iter()
-                    .chain(eigenvalues::<T>(&schur.eigenvalues()))
-                    .chain([Output::UNUSED, info(0)])
-                    .collect()
-            }),
-            R::Geev => match eig::eig(x.remove(0), self.is("compute_left", b'V'), self.is("compute_right", b'V')) {
-                Some(eig) => {
-                    let vectors =
-                        [eig.left, eig.right].map(|side| side.as_ref().map_or(Output::UNUSED, Output::matrix));
-                    eigenvalues::<T>(&eig.values).into_iter().chain(vectors).chain([info(0)]).collect()
-                }
-                None => failure(3 + usize::from(!T::IS_COMPLEX)),
-            },
-        })
+fn geev<D: Field>(a: &Input, out: &mut [Output], wants_left: bool, wants_right: bool) -> Result<()> {
+    let (results, info) = with_info::<D, 4, 5>(out)?;
+    let Some(eig) = eig::eig(a.matrix::<D>(&mut Alone)?, wants_left, wants_right) else { return fail(results, info) };
+    let [values @ .., left, right] = results else { unreachable!("the results were counted") };
+    for (output, vectors) in [(left, eig.left), (right, eig.right)] {
+        vectors.map_or(Ok(()), |vectors| output.set_matrix(vectors.view(), &mut Alone))?;
     }
-
-    fn lu<T: Field>(&self, a: &mut Matrix<T>) -> Vec<Output> {
-        let pivots = solve::lu(a);
-        if self.routine == Routine::Getrf {
-            let singular = (0..pivots.len()).position(|at| a[(at, at)].is_zero());
-            return vec![Output::matrix(a), Output::indices(&pivots, 1), info(singular.map_or(0, |at| at + 1))];
-        }
-        let mut permutation = Counted::collect(0..a.rows);
-        pivots.iter().enumerate().for_each(|(row, &pivot)| permutation.swap(row, pivot));
-        vec![Output::matrix(a), Output::indices(&pivots, 0), Output::indices(&permutation, 0)]
-    }
-
-    fn gtsv<T: Field>(&self, mut x: Vec<Matrix<T>>) -> Result<Vec<Output>> {
-        require_fit(x[..3].iter().all(|diagonal| diagonal.data.len() == x[3].rows), &x)?;
-        let mut b = x.remove(3);
-        let diagonals = [0, 1, 2].map(|at| &x[at].data[..]);
-        if self.routine == Routine::PerturbedGtsv {
-            let epsilon = if self.element.real() == ElementType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-            tridiagonal::solve(diagonals, &mut b, Some(epsilon));
-            return Ok(vec![Output::matrix(&b)]);
-        }
-        let singular = tridiagonal::solve(diagonals, &mut b, None);
-        Ok(vec![Output::UNUSED, Output::UNUSED, Output::UNUSED, Output::matrix(&b), info(singular)])
-    }
-
-    fn svd<T: Field>(&self, a: Matrix<T>) -> Vec<Output> {
-        let wanted = match () {
-            _ if self.is("mode", b'A') => ComputeSvdVectors::Full,
-            _ if self.is("mode", b'N') => ComputeSvdVectors::No,
-            _ => ComputeSvdVectors::Thin,
-        };
-        let Some(svd) = spectral::svd(a, wanted) else { return failure(4) };
-        let basis = |a: &Matrix<T>| if wanted == ComputeSvdVectors::No { Output::UNUSED } else { Output::matrix(a) };
-        vec![Output::UNUSED, Output::vector(&svd.values), basis(&svd.u), basis(&svd.v.adjoint()), info(0)]
-    }
+    set_eigenvalues(values, &eig.values)
 }

@@ -2,7 +2,8 @@
 
 use num_complex::Complex64;
 
-use crate::matrix::{Field, Matrix, first_largest, largest, norm};
+use crate::matrix::Matrix;
+use crate::scalar::{Field, first_largest, largest, norm};
 use crate::schur::{Schur, schur};
 
 /// Eigenvectors have length 1, and the largest entry of a complex one is real.
@@ -91,7 +92,7 @@ fn triangular_vectors(mut t: Matrix<Complex64>) -> Matrix<Complex64> {
 }
 
 fn normalise(vector: &mut [Complex64], is_real: bool) {
-    let (length, chief) = (norm(vector), first_largest(&mut vector.iter().map(|entry| entry.norm())));
+    let (length, chief) = (norm(vector), first_largest(vector.iter().map(|entry| entry.norm())));
     let phase = if is_real { Complex64::ONE } else { vector[chief].conj() / vector[chief].norm() };
     for (at, entry) in vector.iter_mut().enumerate() {
         *entry *= phase / length;

@@ -1,14 +1,13 @@
-//! Fourier transforms over the last dimensions of a tensor, by rustfft.
+//! Fourier transforms over the last dimensions of a tensor, for the evaluator: as complex doubles, on one thread.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::Complex64;
-use rustfft::FftDirection;
 use tandem_tensor::{Counted, ElementType, Shape, Tensor};
 
-use crate::Result;
 use crate::batch::{read, write};
-use crate::plans::plan;
+use crate::{LineTransform, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transform {
     Forward,
     Inverse,
@@ -40,9 +39,9 @@ pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<
         return Ok(result);
     }
 
-    let mut values = read(operand, 0, operand.len())?;
+    let mut values = read(operand.element(), operand.bytes())?;
     let is_inverse = matches!(transform, Transform::Inverse | Transform::InverseReal);
-    let direction = if is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
+    let direction = if is_inverse { Transform::Inverse } else { Transform::Forward };
     if transform == Transform::Real {
         transform_lines(&mut values, full, 1, direction);
         values = resized_lines(&values, full, half, |line, at| line[at]);
@@ -63,7 +62,7 @@ pub fn fft(operand: &Tensor, transform: Transform, lengths: &[usize]) -> Result<
         let count = shape[first..].iter().product::<usize>() as f64;
         values.iter_mut().for_each(|value| *value /= count);
     }
-    write(&mut result, 0, &values)?;
+    write(element, result.bytes_mut(), &values)?;
     Ok(result)
 }
 
@@ -83,16 +82,23 @@ fn resized_lines(
 }
 
 /// Transforms every line of `size` elements that lie `stride` apart.
-fn transform_lines(values: &mut [Complex64], size: usize, stride: usize, direction: FftDirection) {
-    let plan = plan(size, direction);
-    let mut scratch = Counted::filled(plan.get_inplace_scratch_len(), Complex64::ZERO);
+fn transform_lines(values: &mut [Complex64], size: usize, stride: usize, transform: Transform) {
+    let plan = LineTransform { transform, element: ElementType::C128, length: size }.plan();
+    let mut scratch = Counted::filled(plan.scratch_bytes() / size_of::<Complex64>(), Complex64::ZERO);
+    let mut line = Counted::filled(size, Complex64::ZERO);
+    let mut transform_each = |lines: &mut [Complex64]| {
+        for result in lines.chunks_exact_mut(size) {
+            line.copy_from_slice(result);
+            plan.apply(cast_slice(&line), cast_slice_mut(result), cast_slice_mut(&mut scratch), 1.0);
+        }
+    };
     if stride == 1 {
-        return plan.process_with_scratch(values, &mut scratch);
+        return transform_each(values);
     }
     let mut lines = Counted::filled(size * stride, Complex64::ZERO);
     for block in values.chunks_exact_mut(size * stride) {
         transpose(block, &mut lines, stride);
-        plan.process_with_scratch(&mut lines, &mut scratch);
+        transform_each(&mut lines);
         transpose(&lines, block, size);
     }
 }

@@ -3,12 +3,53 @@
 
 use std::ops::Range;
 
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Conj, MatMut, MatRef};
 use tandem_tensor::Counted;
 
-use crate::matrix::{Field, Matrix, add_product, first_largest, inverse, norm};
+use crate::matrix::{Matrix, product, slice_of, strips, subtract_product};
+use crate::scalar::{Field, Scalar, divide, dot, first_largest, norm, subtract_multiple, vectorised};
+use crate::threads::{Alone, Threads, product_nanoseconds, share, strip_width};
 
 /// How many reflectors are applied at once, through matrix products.
-const BLOCK: usize = 32;
+const BLOCK: usize = 64;
+/// So few reflectors, or so few columns, are taken one at a time.
+const FEW: usize = 16;
+const WIDEST_STRIP: usize = 128;
+
+/// Gives the tau of the reflector whose adjoint leaves only a real first entry of `x`. That entry and the rest of the
+/// vector replace `x`.
+#[inline(always)]
+pub(crate) fn zero_below<T: Scalar>(x: &mut [T]) -> T {
+    let first = x[0].widened();
+    if first.im == 0.0 && x[1..].iter().all(|value| value.is_zero()) {
+        return T::zero();
+    }
+    // Near the ends of the range, the divisor would overflow or have too few bits for an orthogonal reflector.
+    let mut size = norm(x);
+    let far = 2f64.powi(T::SAFE_EXPONENT * 3 / 4);
+    let mut unit = 1.0;
+    if size < far.recip() || size > far {
+        unit = if size < 1.0 { far.recip() } else { far };
+        x.iter_mut().for_each(|value| *value = T::of(value.widened() / unit));
+        size = norm(x);
+    }
+    let first = first / unit;
+    let length = -size.copysign(first.re);
+    divide(&mut x[1..], T::of(first - length));
+    x[0] = T::real(length * unit);
+    T::of((length - first) / length)
+}
+
+/// Multiplies `x` by the reflector that has this tau, and these entries after its 1.
+#[inline(always)]
+fn reflect<T: Scalar>(x: &mut [T], tau: T, below: &[T]) {
+    if !tau.is_zero() {
+        let weight = tau * (x[0] + dot(below, &x[1..]));
+        x[0] -= weight;
+        subtract_multiple(&mut x[1..], below, weight);
+    }
+}
 
 pub(crate) struct Reflector<T> {
     tau: T,
@@ -19,17 +60,7 @@ pub(crate) struct Reflector<T> {
 impl<T: Field> Reflector<T> {
     /// The reflector whose adjoint leaves only a real first entry of `x`. That entry and the vector replace `x`.
     pub(crate) fn zeroing(x: &mut [T]) -> Self {
-        let (first, mut tau) = (x[0], T::zero());
-        if first.im() != 0.0 || x[1..].iter().any(|value| !value.is_zero()) {
-            let length = -norm(x).copysign(first.re());
-            let factor = inverse(first - T::real(length));
-            x[1..].iter_mut().for_each(|value| *value *= factor);
-            (x[0], tau) = (T::real(length), T::of((length - first.widened()) / length));
-        }
-        Self::stored(x, tau)
-    }
-
-    fn stored(x: &[T], tau: T) -> Self {
+        let tau = zero_below(x);
         let mut vector = Counted::copy_of(x);
         vector[0] = T::one();
         Self { tau, vector }
@@ -38,10 +69,8 @@ impl<T: Field> Reflector<T> {
     /// Multiplies these columns, from row `start` on, by the reflector or its adjoint.
     pub(crate) fn apply_left(&self, a: &mut Matrix<T>, start: usize, columns: Range<usize>, adjoint: bool) {
         let tau = if adjoint { self.tau.conj() } else { self.tau };
-        for column in columns.filter(|_| !tau.is_zero()) {
-            let column = &mut a.column_mut(column)[start..];
-            let weight = tau * column.iter().zip(self.vector.iter()).fold(T::zero(), |sum, (&x, v)| sum + v.conj() * x);
-            column.iter_mut().zip(self.vector.iter()).for_each(|(x, &v)| *x -= v * weight);
+        for column in columns {
+            reflect(&mut a.column_mut(column)[start..][..self.vector.len()], tau, &self.vector[1..]);
         }
     }
 
@@ -61,46 +90,89 @@ impl<T: Field> Reflector<T> {
     }
 }
 
-/// Multiplies the columns of `c` from `first` on by the product of reflectors that start at rows `start`, `start + 1`,
-/// ..., or by its adjoint.
-fn apply_block<T: Field>(block: &[Reflector<T>], start: usize, c: &mut Matrix<T>, first: usize, adjoint: bool) {
-    let (count, rows, columns) = (block.len(), c.rows - start, c.columns - first);
-    if count < BLOCK / 4 || columns < BLOCK / 4 {
-        for step in (0..count).map(|step| if adjoint { step } else { count - 1 - step }) {
-            block[step].apply_left(c, start + step, first..first + columns, adjoint);
-        }
-        return;
+/// Multiplies `c` by the product of the reflectors under the diagonal of `stored`, or by its adjoint.
+fn apply_block<T: Scalar>(
+    stored: MatRef<'_, T>,
+    taus: &[T],
+    c: MatMut<'_, T>,
+    adjoint: bool,
+    threads: &mut dyn Threads,
+) {
+    let (rows, columns) = c.shape();
+    let count = taus.len();
+    if count.min(columns) < FEW / 2 || rows <= FEW {
+        return apply_each(stored, taus, c, adjoint);
+    }
+    let mut v = Matrix::copy_of(stored.subcols(0, count), &mut Alone);
+    for step in 0..count {
+        v.column_mut(step)[..step].fill(T::zero());
+        v[(step, step)] = T::one();
     }
     // The product is `I - V T V*` for an upper triangular `T`.
-    let v =
-        Matrix::from_fn(rows, count, |row, step| row.checked_sub(step).map_or(T::zero(), |at| block[step].vector[at]));
-    let v_adjoint = v.adjoint();
-    let (overlaps, mut t) = (v_adjoint.times(v.view()), Matrix::filled(count, count, T::zero()));
-    for (step, Reflector { tau, .. }) in block.iter().enumerate() {
-        for row in 0..step {
-            t[(row, step)] = -*tau * (row..step).fold(T::zero(), |sum, at| sum + t[(row, at)] * overlaps[(at, step)]);
+    let overlaps = product(v.view().transpose(), Conj::Yes, v.view());
+    let mut t = Matrix::filled(count, count, T::zero());
+    for (step, &tau) in taus.iter().enumerate() {
+        let (earlier, rest) = t.data.split_at_mut(step * count);
+        for (at, column) in earlier.chunks_exact(count).enumerate() {
+            subtract_multiple(&mut rest[..=at], column, tau * overlaps[(at, step)]);
         }
-        t[(step, step)] = *tau;
+        rest[step] = tau;
     }
-    let weights = v_adjoint.times(c.view().submatrix(start, first, rows, columns));
-    let weights = if adjoint { t.adjoint() } else { t }.times(weights.view());
-    add_product(c.view_mut().submatrix_mut(start, first, rows, columns), v.view(), weights.view(), -1.0);
+    let t = if adjoint { t.adjoint() } else { t };
+    let v_adjoint = v.adjoint();
+    let nanoseconds = product_nanoseconds::<T>([rows, columns, 2 * count]);
+    share(threads, strips(c, strip_width(columns, WIDEST_STRIP)), nanoseconds, |(_, strip)| {
+        let weights = t.times(v_adjoint.times(strip.rb()).view());
+        subtract_product(strip, v.view(), weights.view(), Conj::No);
+    });
 }
 
-/// QR in place, returning the taus.
-pub(crate) fn qr<T: Field>(a: &mut Matrix<T>) -> Vec<T> {
-    let (steps, mut taus) = (a.rows.min(a.columns), Vec::new());
-    for start in (0..steps).step_by(BLOCK) {
-        let (end, mut block) = (steps.min(start + BLOCK), Vec::new());
-        for step in start..end {
-            let reflector = Reflector::zeroing(&mut a.column_mut(step)[step..]);
-            reflector.apply_left(a, step, step + 1..end, true);
-            taus.push(reflector.tau);
-            block.push(reflector);
-        }
-        apply_block(&block, start, a, end, true);
+/// Like [`apply_block`], one reflector at a time.
+fn apply_each<T: Scalar>(stored: MatRef<'_, T>, taus: &[T], c: MatMut<'_, T>, adjoint: bool) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for column in c.col_iter_mut().map(slice_of) {
+                for turn in 0..taus.len() {
+                    let step = if adjoint { turn } else { taus.len() - 1 - turn };
+                    let tau = if adjoint { taus[step].conj() } else { taus[step] };
+                    let vector = stored.col(step).try_as_col_major().expect("the matrix is column-major").as_slice();
+                    reflect(&mut column[step..], tau, &vector[step + 1..]);
+                }
+            }
+        },
+    );
+}
+
+/// QR in place, with a tau for each row or column, whichever are fewer.
+pub(crate) fn qr<T: Scalar>(mut a: MatMut<'_, T>, taus: &mut [T], threads: &mut dyn Threads) {
+    let (rows, columns) = a.shape();
+    if columns <= FEW {
+        return qr_by_columns(a, taus);
     }
-    taus
+    let width = if columns > 2 * BLOCK { BLOCK } else { FEW };
+    for (start, taus) in (0..).step_by(width).zip(taus.chunks_mut(width)) {
+        let rest = a.rb_mut().submatrix_mut(start, start, rows - start, columns - start);
+        let (mut panel, right) = rest.split_at_col_mut(taus.len());
+        qr(panel.rb_mut(), taus, threads);
+        apply_block(panel.rb(), taus, right, true, threads);
+    }
+}
+
+fn qr_by_columns<T: Scalar>(mut a: MatMut<'_, T>, taus: &mut [T]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (step, tau) in taus.iter_mut().enumerate() {
+                let (done, rest) = a.rb_mut().split_at_col_mut(step + 1);
+                let vector = &mut slice_of(done.col_mut(step))[step..];
+                *tau = zero_below(vector);
+                for column in rest.col_iter_mut().map(slice_of) {
+                    reflect(&mut column[step..], tau.conj(), &vector[1..]);
+                }
+            }
+        },
+    );
 }
 
 /// QR in place that takes the `leading` columns first and then always the longest: the taus and the columns' order.
@@ -115,7 +187,7 @@ pub(crate) fn pivoted_qr<T: Field>(a: &mut Matrix<T>, leading: &[bool]) -> (Vec<
     }
     for step in 0..a.rows.min(a.columns) {
         if step >= fixed {
-            let longest = step + first_largest(&mut (step..a.columns).map(|column| norm(&a.column(column)[step..])));
+            let longest = step + first_largest((step..a.columns).map(|column| norm(&a.column(column)[step..])));
             a.swap_columns(step, longest);
             order.swap(step, longest);
         }
@@ -126,14 +198,37 @@ pub(crate) fn pivoted_qr<T: Field>(a: &mut Matrix<T>, leading: &[bool]) -> (Vec<
     (taus, order)
 }
 
-/// Multiplies `c` on the left by the product of the reflectors stored `below` rows under `a`'s diagonal, or its adjoint.
-pub(crate) fn multiply<T: Field>(a: &Matrix<T>, taus: &[T], below: usize, c: &mut Matrix<T>, adjoint: bool) {
-    let blocks = taus.len().div_ceil(BLOCK);
-    for start in (0..blocks).map(|at| BLOCK * if adjoint { at } else { blocks - 1 - at }) {
-        let steps = start..taus.len().min(start + BLOCK);
-        let block: Vec<_> = steps.map(|step| Reflector::stored(&a.column(step)[step + below..], taus[step])).collect();
-        apply_block(&block, start + below, c, 0, adjoint);
+/// The reflectors of each block, from the first block or from the last.
+fn blocks(reflectors: usize, forwards: bool) -> impl Iterator<Item = Range<usize>> {
+    let width = if reflectors > 2 * BLOCK { BLOCK } else { FEW };
+    let count = reflectors.div_ceil(width);
+    let starts = (0..count).map(move |at| width * if forwards { at } else { count - 1 - at });
+    starts.map(move |start| start..reflectors.min(start + width))
+}
+
+/// Multiplies `c` on the left by the product of the reflectors under `a`'s diagonal, or by its adjoint.
+pub(crate) fn multiply<T: Scalar>(
+    a: MatRef<'_, T>,
+    taus: &[T],
+    mut c: MatMut<'_, T>,
+    adjoint: bool,
+    threads: &mut dyn Threads,
+) {
+    for block in blocks(taus.len(), adjoint) {
+        let start = block.start;
+        apply_block(a.get(start.., start..), &taus[block], c.rb_mut().get_mut(start.., ..), adjoint, threads);
     }
+}
+
+/// The product of the reflectors under `a`'s diagonal, cut to the shape of `a`.
+pub(crate) fn basis<T: Scalar>(a: MatRef<'_, T>, taus: &[T], threads: &mut dyn Threads) -> Matrix<T> {
+    let mut q = Matrix::identity(a.nrows(), a.ncols());
+    for block in blocks(taus.len(), false) {
+        // The columns before are still the identity's, which these reflectors leave alone.
+        let start = block.start;
+        apply_block(a.get(start.., start..), &taus[block], q.view_mut().get_mut(start.., start..), false, threads);
+    }
+    q
 }
 
 /// Reduces the rows and columns in `range` to upper Hessenberg form in place, returning the taus.

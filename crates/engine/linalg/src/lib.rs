@@ -1,26 +1,35 @@
 //! Dense linear algebra and Fourier transforms on batches of row-major tensors.
 //!
-//! Results follow LAPACK's conventions: its pivots, its Householder reflectors, its `info`. Everything is computed in
-//! double precision and rounded once, which halves the code that faer and rustfft instantiate. No function here is
-//! generic, so that code is instantiated in this crate alone.
+//! Results follow LAPACK's conventions: its pivots, its Householder reflectors, its `info`. The routines that spend their
+//! time in matrix products work in the precision of their operands. The others, and small
+//! eigenproblems, work in double precision and round once.
+//! No function here is generic, so that the code of faer and rustfft is instantiated in this crate alone.
 //!
-//! Copies, workspaces and plans count for the thread's meter, as tensors do.
+//! How work is cut into tasks depends on its sizes alone, so results do not depend on the [`Threads`]. Copies, workspaces
+//! and plans count for the caller's meter, as tensors do.
 
 mod batch;
 mod calls;
 mod eig;
 mod fft;
 mod householder;
+mod lines;
+mod lu;
 mod matrix;
 mod plans;
+mod routine;
+mod scalar;
 mod schur;
-mod solve;
 mod spectral;
+mod threads;
+mod triangle;
 mod tridiagonal;
 
-pub use calls::{Settings, call, cholesky, implements, triangular_solve};
+pub use calls::call;
 pub use fft::{Transform, fft};
-pub use solve::Triangle;
+pub use lines::{LinePlan, LineTransform};
+pub use routine::{Routine, Settings, Triangle, Vectors};
+pub use threads::{Alone, Threads};
 
 /// What was expected of the operands, and what was found.
 pub type Result<T> = std::result::Result<T, String>;

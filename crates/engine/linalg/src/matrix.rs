@@ -1,42 +1,17 @@
-//! A column-major matrix of real or complex doubles.
+//! A column-major matrix, and what is done with views of any layout.
 
 use std::ops::{Index, IndexMut};
 
-use faer::{Accum, MatMut, MatRef, Par, traits::ComplexField};
-use num_complex::{Complex64, ComplexFloat};
-use num_traits::NumAssign;
+use faer::linalg::matmul::matmul_with_conj;
+use faer::{Accum, Conj, MatMut, MatRef, Par};
 use tandem_tensor::Counted;
 
-pub(crate) trait Field: ComplexField<Real = f64> + ComplexFloat<Real = f64> + NumAssign + 'static {
-    const IS_COMPLEX: bool;
+use crate::scalar::{Scalar, lanes, largest};
+use crate::threads::{Alone, Threads, share};
 
-    /// A real type takes the real part.
-    fn of(value: Complex64) -> Self;
-
-    fn real(value: f64) -> Self {
-        Self::of(value.into())
-    }
-
-    fn widened(self) -> Complex64 {
-        Complex64::new(self.re(), self.im())
-    }
-}
-
-impl Field for f64 {
-    const IS_COMPLEX: bool = false;
-
-    fn of(value: Complex64) -> Self {
-        value.re
-    }
-}
-
-impl Field for Complex64 {
-    const IS_COMPLEX: bool = true;
-
-    fn of(value: Complex64) -> Self {
-        value
-    }
-}
+/// A copy that transposes writes strips of this many columns, and reads so many rows of one at a time.
+const STRIP: usize = 64;
+const BAND: usize = 16;
 
 #[derive(Clone)]
 pub(crate) struct Matrix<T> {
@@ -45,7 +20,7 @@ pub(crate) struct Matrix<T> {
     pub(crate) data: Counted<T>,
 }
 
-impl<T: Field> Matrix<T> {
+impl<T: Scalar> Matrix<T> {
     pub(crate) fn filled(rows: usize, columns: usize, value: T) -> Self {
         Self { rows, columns, data: Counted::filled(rows * columns, value) }
     }
@@ -64,11 +39,23 @@ impl<T: Field> Matrix<T> {
     }
 
     pub(crate) fn identity(rows: usize, columns: usize) -> Self {
-        Self::from_fn(rows, columns, |row, column| T::real((row == column).into()))
+        let mut identity = Self::filled(rows, columns, T::zero());
+        (0..rows.min(columns)).for_each(|at| identity[(at, at)] = T::one());
+        identity
+    }
+
+    pub(crate) fn copy_of(view: MatRef<'_, T>, threads: &mut dyn Threads) -> Self {
+        let mut matrix = Self::filled(view.nrows(), view.ncols(), T::zero());
+        copy(matrix.view_mut(), view, threads);
+        matrix
     }
 
     pub(crate) fn adjoint(&self) -> Self {
-        Self::from_fn(self.columns, self.rows, |row, column| self[(column, row)].conj())
+        let mut adjoint = Self::copy_of(self.view().transpose(), &mut Alone);
+        if T::IS_COMPLEX {
+            adjoint.data.iter_mut().for_each(|value| *value = value.conj());
+        }
+        adjoint
     }
 
     /// Rows and columns both in reverse order.
@@ -78,12 +65,19 @@ impl<T: Field> Matrix<T> {
     }
 
     /// The Hermitian matrix that has this one's lower or upper triangle.
-    pub(crate) fn hermitian(&self, lower: bool) -> Self {
-        Self::from_fn(self.rows, self.rows, |row, column| match row == column {
-            true => T::real(self[(row, row)].re()),
-            false if (row > column) == lower => self[(row, column)],
-            false => self[(column, row)].conj(),
-        })
+    pub(crate) fn into_hermitian(self, lower: bool) -> Self {
+        let mut full = self.adjoint();
+        for at in 0..self.rows {
+            let own = if lower { at..self.rows } else { 0..at };
+            full.column_mut(at)[own.clone()].copy_from_slice(&self.column(at)[own]);
+            full[(at, at)] = T::real(self[(at, at)].widened().re);
+        }
+        full
+    }
+
+    pub(crate) fn converted<U: Scalar>(&self) -> Matrix<U> {
+        let data = Counted::collect(self.data.iter().map(|value| U::of(value.widened())));
+        Matrix { rows: self.rows, columns: self.columns, data }
     }
 
     pub(crate) fn column(&self, column: usize) -> &[T] {
@@ -103,7 +97,7 @@ impl<T: Field> Matrix<T> {
     }
 
     pub(crate) fn is_finite(&self) -> bool {
-        self.data.iter().all(|value| value.is_finite())
+        self.data.iter().fold(true, |all, value| all & value.is_finite())
     }
 
     pub(crate) fn scale(&mut self, factor: f64) {
@@ -113,7 +107,8 @@ impl<T: Field> Matrix<T> {
     /// Divides by a power of two near the largest entry, so that no square overflows, and returns it.
     pub(crate) fn normalise(&mut self) -> f64 {
         let largest = largest(&self.data);
-        let unit = if largest > 0.0 { 2f64.powi((largest.log2() as i32).clamp(-1000, 1000)) } else { 1.0 };
+        let exponent = if largest > 0.0 { largest.log2() as i32 } else { 0 };
+        let unit = 2f64.powi(exponent.clamp(-T::SAFE_EXPONENT, T::SAFE_EXPONENT));
         self.scale(1.0 / unit);
         unit
     }
@@ -127,9 +122,7 @@ impl<T: Field> Matrix<T> {
     }
 
     pub(crate) fn times(&self, rhs: MatRef<'_, T>) -> Self {
-        let mut product = Self::filled(self.rows, rhs.ncols(), T::zero());
-        add_product(product.view_mut(), self.view(), rhs, 1.0);
-        product
+        product(self.view(), Conj::No, rhs)
     }
 }
 
@@ -147,30 +140,57 @@ impl<T> IndexMut<(usize, usize)> for Matrix<T> {
     }
 }
 
-pub(crate) fn add_product<T: Field>(sum: MatMut<'_, T>, lhs: MatRef<'_, T>, rhs: MatRef<'_, T>, factor: f64) {
-    faer::linalg::matmul::matmul(sum, Accum::Add, lhs, rhs, T::real(factor), Par::Seq);
+/// `lhs`, or its conjugate, times `rhs`.
+pub(crate) fn product<T: Scalar>(lhs: MatRef<'_, T>, conjugate: Conj, rhs: MatRef<'_, T>) -> Matrix<T> {
+    let mut product = Matrix::filled(lhs.nrows(), rhs.ncols(), T::zero());
+    matmul_with_conj(product.view_mut(), Accum::Replace, lhs, conjugate, rhs, Conj::No, T::one(), Par::Seq);
+    product
 }
 
-/// Of the real and imaginary parts.
-pub(crate) fn largest<T: Field>(values: &[T]) -> f64 {
-    values.iter().fold(0.0, |largest: f64, value| largest.max(value.re().abs()).max(value.im().abs()))
+/// Subtracts `lhs` times `rhs`, or times its conjugate.
+pub(crate) fn subtract_product<T: Scalar>(
+    from: MatMut<'_, T>,
+    lhs: MatRef<'_, T>,
+    rhs: MatRef<'_, T>,
+    conjugate: Conj,
+) {
+    matmul_with_conj(from, Accum::Add, lhs, Conj::No, rhs, conjugate, -T::one(), Par::Seq);
 }
 
-/// The Euclidean length, free of overflow and underflow.
-pub(crate) fn norm<T: Field>(values: &[T]) -> f64 {
-    let squares = |unit: f64| values.iter().map(|value| (value.widened() / unit).norm_sqr()).sum::<f64>();
-    match largest(values) {
-        0.0 | 1e-100..1e100 => squares(1.0).sqrt(),
-        unit => unit * squares(unit).sqrt(),
-    }
+/// Strips of at most `width` columns, each with the index of its first.
+pub(crate) fn strips<T>(matrix: MatMut<'_, T>, width: usize) -> impl Iterator<Item = (usize, MatMut<'_, T>)> {
+    let columns = matrix.ncols();
+    let mut rest = Some(matrix);
+    (0..columns).step_by(width).map_while(move |first| {
+        let (strip, later) = rest.take()?.split_at_col_mut(width.min(columns - first));
+        rest = Some(later);
+        Some((first, strip))
+    })
 }
 
-/// The position of the first of the largest sizes.
-pub(crate) fn first_largest(sizes: &mut dyn Iterator<Item = f64>) -> usize {
-    sizes.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |(at, _)| at)
+pub(crate) fn copy<T: Scalar>(to: MatMut<'_, T>, from: MatRef<'_, T>, threads: &mut dyn Threads) {
+    let (mut to, from) = if to.row_stride() == 1 { (to, from) } else { (to.transpose_mut(), from.transpose()) };
+    let (rows, columns) = from.shape();
+    let from = match from.try_as_row_major() {
+        Some(from) if rows >= BAND && columns > 1 && to.row_stride() == 1 => from,
+        _ => return to.copy_from(from),
+    };
+    share(threads, strips(to, STRIP), rows * columns / 2, |(left, strip)| {
+        let mut columns: Vec<_> = strip.col_iter_mut().map(slice_of).collect();
+        let width = columns.len();
+        for top in (0..rows).step_by(BAND) {
+            // The last band overlaps the one before it.
+            let top = top.min(rows - BAND);
+            let band: [&[T]; BAND] = lanes(|row| &from.row(top + row).as_slice()[left..][..width]);
+            for (at, column) in columns.iter_mut().enumerate() {
+                column[top..][..BAND].copy_from_slice(&lanes::<T, BAND>(|row| band[row][at]));
+            }
+        }
+    });
 }
 
-/// `1 / value`, which stays finite where the square of a complex number's size would not.
-pub(crate) fn inverse<T: Field>(value: T) -> T {
-    T::of(if T::IS_COMPLEX { value.widened().finv() } else { value.re().recip().into() })
+/// A column of a column-major view.
+#[inline(always)]
+pub(crate) fn slice_of<T>(column: faer::ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("the matrix is column-major").as_slice_mut()
 }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use num_complex::Complex64;
-use rustfft::{Fft, FftDirection, FftPlanner};
 use tandem_tensor::Charge;
+
+use crate::lines::{LinePlan, LineTransform};
 
 const KEPT_BYTES: usize = 32 << 20;
 const KEPT_PLANS: usize = 64;
@@ -14,7 +14,8 @@ const KEPT_PLANS: usize = 64;
 const ALWAYS_KEPT: usize = 2;
 
 struct Plan {
-    fft: Arc<dyn Fft<f64>>,
+    transform: LineTransform,
+    plan: Arc<dyn LinePlan>,
     bytes: usize,
     /// To the job that last used it.
     charge: Charge,
@@ -26,7 +27,7 @@ thread_local! {
 }
 
 /// rustfft does not tell what a plan takes, so this is an estimate from above, which the tests hold to the allocator.
-fn estimated_bytes(length: usize) -> usize {
+fn estimated_bytes(LineTransform { length, element, .. }: LineTransform) -> usize {
     let mut rest = length;
     for prime in [2, 3, 5, 7] {
         while rest > 1 && rest.is_multiple_of(prime) {
@@ -36,7 +37,7 @@ fn estimated_bytes(length: usize) -> usize {
     // Small factors need about one twiddle for each element. A large one may need Bluestein's algorithm, which has a
     // plan, a table and a workspace for a length up to three times as great.
     let tables = if rest == 1 { 2 } else { 10 };
-    length.saturating_mul(tables * size_of::<Complex64>())
+    length.saturating_mul(tables * element.size())
 }
 
 /// Drops the oldest plans until one more of this size fits.
@@ -47,24 +48,25 @@ fn make_room(plans: &mut VecDeque<Plan>, bytes: usize) {
     }
 }
 
-pub(crate) fn plan(length: usize, direction: FftDirection) -> Arc<dyn Fft<f64>> {
-    PLANS.with_borrow_mut(|plans| {
-        let known = plans.iter().rposition(|plan| plan.fft.len() == length && plan.fft.fft_direction() == direction);
-        let plan = match known.and_then(|at| plans.remove(at)) {
-            Some(Plan { fft, bytes, charge }) => {
-                drop(charge);
-                Plan { fft, bytes, charge: Charge::new(bytes) }
-            }
-            None => {
-                let bytes = estimated_bytes(length);
-                make_room(plans, bytes);
-                let charge = Charge::new(bytes);
-                // A planner never lets go of what it has planned, so each plan has its own.
-                Plan { fft: FftPlanner::new().plan_fft(length, direction), bytes, charge }
-            }
-        };
-        let fft = plan.fft.clone();
-        plans.push_back(plan);
-        fft
-    })
+impl LineTransform {
+    pub fn plan(self) -> Arc<dyn LinePlan> {
+        PLANS.with_borrow_mut(|plans| {
+            let known = plans.iter().rposition(|plan| plan.transform == self);
+            let latest = match known.and_then(|at| plans.remove(at)) {
+                Some(Plan { transform, plan, bytes, charge }) => {
+                    drop(charge);
+                    Plan { transform, plan, bytes, charge: Charge::new(bytes) }
+                }
+                None => {
+                    let bytes = estimated_bytes(self);
+                    make_room(plans, bytes);
+                    let charge = Charge::new(bytes);
+                    Plan { transform: self, plan: self.new_plan(), bytes, charge }
+                }
+            };
+            let plan = latest.plan.clone();
+            plans.push_back(latest);
+            plan
+        })
+    }
 }

@@ -7,7 +7,9 @@ use std::ops::Range;
 use num_complex::Complex64;
 
 use crate::householder::{Reflector, hessenberg, multiply};
-use crate::matrix::{Field, Matrix, norm};
+use crate::matrix::Matrix;
+use crate::scalar::{Field, norm};
+use crate::threads::Alone;
 
 /// `a = vectors form vectors*`. For a real matrix, each complex pair is a 2 by 2 block with an even diagonal.
 pub(crate) struct Schur<T> {
@@ -20,7 +22,10 @@ pub(crate) fn schur<T: Field>(mut a: Matrix<T>) -> Option<Schur<T>> {
     let (size, unit) = (a.rows, a.is_finite().then(|| a.normalise())?);
     let (order, coupled) = isolate(&mut a);
     let (taus, mut vectors) = (hessenberg(&mut a, coupled), Matrix::identity(size, size));
-    multiply(&a, &taus, 1, &mut vectors, false);
+    if size > 1 {
+        let rest = vectors.view_mut().subrows_mut(1, size - 1);
+        multiply(a.view().subrows(1, size - 1), &taus, rest, false, &mut Alone);
+    }
     (2..size).for_each(|row| a.column_mut(row - 2)[row..].fill(T::zero()));
 
     let mut schur = Schur { form: a, vectors };

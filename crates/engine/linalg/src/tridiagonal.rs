@@ -3,7 +3,8 @@
 use tandem_tensor::Charge;
 
 use crate::householder::hessenberg;
-use crate::matrix::{Field, Matrix, inverse, largest};
+use crate::matrix::Matrix;
+use crate::scalar::{Field, inverse, largest};
 
 /// Replaces one triangle of `a` by the diagonals and the reflectors. Returns the diagonal, its neighbour and the taus.
 pub(crate) fn reduce<T: Field>(a: &mut Matrix<T>, lower: bool) -> [Vec<T>; 3] {
@@ -15,7 +16,7 @@ pub(crate) fn reduce<T: Field>(a: &mut Matrix<T>, lower: bool) -> [Vec<T>; 3] {
         *a = flipped.flipped();
         return vectors;
     }
-    let (size, mut full) = (a.rows, a.hermitian(true));
+    let (size, mut full) = (a.rows, a.clone().into_hermitian(true));
     let taus = hessenberg(&mut full, 0..size);
     for column in 0..size {
         a.column_mut(column)[column..].copy_from_slice(&full.column(column)[column..]);

@@ -3,8 +3,9 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::panic::resume_unwind;
 
-use tandem_linalg::Transform;
+use tandem_linalg::{Alone, Routine, Threads, Transform};
 use tandem_tensor::ElementType::{C64, F32, I32};
 use tandem_tensor::{Budget, Shape, Tensor};
 
@@ -86,9 +87,35 @@ fn factorisations_count_their_copies_and_workspaces() {
         ("lapack_sgesdd_ffi", vec![&matrix, &vector, &matrix, &matrix, &info]),
     ] {
         let results: Vec<_> = results.into_iter().cloned().collect();
-        let call = || drop(tandem_linalg::call(target, &|_| None, &operands, &results).unwrap());
+        let routine = Routine::of_call(target, &|_| None).unwrap();
+        let call = || drop(tandem_linalg::call(routine, operands.to_vec(), &results, &mut Alone).unwrap());
         // On first use, faer gives the thread one buffer for all its products, whose size follows the processor's cache.
         call();
         assert_metered(target, call);
     }
+}
+
+/// Runs each task on a thread of its own, which has no meter.
+struct Strangers;
+
+impl Threads for Strangers {
+    fn for_each(&mut self, tasks: usize, _: usize, task: &(dyn Fn(usize) + Sync)) {
+        for index in 0..tasks {
+            std::thread::scope(|scope| scope.spawn(|| task(index)).join()).unwrap_or_else(|cause| resume_unwind(cause));
+        }
+    }
+}
+
+#[test]
+fn other_threads_count_for_the_callers_meter() {
+    let operands = [Tensor::filled(F32, &[2, 40, 40], 1.0)];
+    let results = [(F32, &[2, 40, 40][..]), (F32, &[2, 40]), (I32, &[2])].map(|(ty, dims)| (ty, Shape::from(dims)));
+    let spend = |limit: usize, threads: &mut dyn Threads| {
+        let budget = Budget::new(limit, 0);
+        let call = || tandem_linalg::call(Routine::Syevd { lower: true }, operands.to_vec(), &results, threads);
+        budget.spend(call).map(|_| budget.peak())
+    };
+    let peak = spend(usize::MAX, &mut Alone).unwrap();
+    assert_eq!(spend(peak, &mut Strangers), Some(peak));
+    assert_eq!(spend(peak - 1, &mut Strangers), None);
 }

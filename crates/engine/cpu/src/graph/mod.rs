@@ -4,6 +4,7 @@
 //! an equal one if there is any, and otherwise puts it outside every loop that it does not depend on.
 
 mod arithmetic;
+mod components;
 mod order;
 mod views;
 
@@ -13,11 +14,14 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{ElementType, OpId, Shape, Tensor};
+use tandem_kernels::batched::Batch;
 use tandem_kernels::elementwise::Primitive;
 use tandem_kernels::map::Reducer;
 use tandem_kernels::product::{Matrices, Pack, Sides};
 use tandem_kernels::{Isa, Layout};
 pub use views::Strided;
+
+use crate::library::FourierPass;
 
 /// A node is newer than its arguments, and so has a greater id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -71,6 +75,9 @@ pub enum Special {
     Pack(Pack),
     MatMul(Sides, [usize; 4]),
     MatVec(Matrices),
+    Transpose(Layout),
+    Batched(Batch),
+    Fourier(FourierPass),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

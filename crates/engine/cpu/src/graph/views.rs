@@ -2,9 +2,9 @@
 
 use tandem_ir::ElementType;
 use tandem_kernels::elementwise::Primitive;
-use tandem_kernels::{Axis, Layout};
+use tandem_kernels::{Axis, Layout, Transpose};
 
-use super::{Arguments, Graph, NodeId, Op, Ty, Window, bits_of};
+use super::{Arguments, Graph, NodeId, Op, Special, Ty, Window, bits_of};
 
 /// A view with an axis for each dimension of some shape.
 #[derive(Clone, Debug)]
@@ -108,8 +108,13 @@ impl Graph {
 
     /// The node as an array of its own.
     pub fn whole(&mut self, node: NodeId) -> NodeId {
-        match self[node].op {
-            Op::View(_) => self.pure(Op::Apply(Primitive::Copy), &[node], self[node].ty),
+        let ty = self[node].ty;
+        match &self[node].op {
+            // The verifier follows the bounds of integers only through maps.
+            Op::View(window) if !ty.element.is_integer() && Transpose::accepts(&window.layout, ty.element.size()) => {
+                self.special(Special::Transpose(window.layout.clone()), &[node], ty.element, ty.count)
+            }
+            Op::View(_) => self.pure(Op::Apply(Primitive::Copy), &[node], ty),
             _ => node,
         }
     }

@@ -1,9 +1,11 @@
 //! From a module's ops to the graph. Calls are inlined, and an op without a fast form is left to the evaluator.
 
+mod batched;
 mod bindings;
 mod control;
 mod convert;
 mod elementwise;
+mod fourier;
 mod indexing;
 mod movement;
 mod product;
@@ -243,6 +245,8 @@ impl<'m> Importer<'m> {
             K::TopK { k } => return self.top_k(op.operands[0], *k),
             K::RngBitGenerator(algorithm) => return self.random_bits(op, *algorithm),
             K::Map { .. } => return self.lanewise(op.regions[0], &self.nodes(&op.operands)),
+            K::Cholesky { .. } | K::TriangularSolve(_) | K::CustomCall(_) => return self.tiny_linear_algebra(id),
+            K::Fft { kind, length } => self.fft(op, *kind, length),
             K::SelectAndScatter(window) => self.select_and_scatter(op, window),
             K::Gather(gather) => self.gather(op, gather),
             K::DotGeneral(dot) => self.dot_general(op, dot, false),

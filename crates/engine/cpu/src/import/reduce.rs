@@ -145,6 +145,30 @@ impl Importer<'_> {
         Some(vec![self.convert(best, types[0].element)?, first])
     }
 
+    /// Like [`Self::fold`], on an array for each index of the last dimension.
+    fn fold_components(
+        &mut self,
+        op: Primitive,
+        components: &[NodeId],
+        start: NodeId,
+        dims: &[usize],
+        reduced: &[usize],
+    ) -> Option<NodeId> {
+        let last = dims.len() - 1;
+        if reduced.contains(&last) {
+            let combined = components.iter().copied().reduce(|sum, next| self.graph.apply(op, &[sum, next]))?;
+            return self.fold(op, combined, start, &dims[..last], reduced);
+        }
+        let mut result = None;
+        for (index, &component) in components.iter().enumerate() {
+            let totals = self.fold(op, component, start, &dims[..last], reduced)?;
+            let shape = [self.graph.count(totals), components.len()];
+            let place = Strided::dense(totals, &shape).sliced(1, index, 1, 1);
+            result = Some(self.graph.write(result, count(&shape), &place, totals));
+        }
+        result
+    }
+
     /// Reduces with a primitive that is [`Self::foldable`], one run of adjacent dimensions at a time.
     pub(super) fn fold(
         &mut self,
@@ -163,6 +187,10 @@ impl Importer<'_> {
         }
         let mut x = self.widened(x)?;
         let start = self.widened(start)?;
+        if let Some(components) = self.graph.components(x, dims) {
+            let totals = self.fold_components(op, &components, start, dims, reduced)?;
+            return self.convert(totals, element);
+        }
         let identity =
             self.graph.scalar(self.graph.element(x), elementwise::identity(op, self.graph.element(x)).into());
         // Each run is the number of kept elements before it, and its own length.

@@ -1,9 +1,10 @@
 //! Makes the kernel of a step, and finds places for what it writes.
 
 use rustc_hash::FxHashMap;
+use tandem_kernels::batched::Batched;
 use tandem_kernels::map::{Formula, Map, Reduction, Source, Store, Term};
 use tandem_kernels::product::{MatMul, MatVec};
-use tandem_kernels::{ArgSort, CopyBytes, Kernel, Layout, Put, Scan, Take};
+use tandem_kernels::{ArgSort, CopyBytes, Kernel, Layout, Put, Scan, Take, Transpose};
 
 use super::fuse::{Member, Step};
 use super::{Planner, Scope};
@@ -161,6 +162,9 @@ impl Planner {
             Special::Pack(pack) => Box::new(pack),
             Special::MatMul(sides, dims) => Box::new(MatMul::new(sides, dims, size, isa)),
             Special::MatVec(matrices) => Box::new(MatVec::new(&matrices, size, isa)),
+            Special::Transpose(layout) => Box::new(Transpose::new(layout, size, isa)),
+            Special::Batched(batch) => Box::new(Batched::new(batch, size, isa)),
+            Special::Fourier(pass) => pass.kernel(isa),
         };
         let read = &arguments[..arguments.len() - usize::from(self.graph.overwritten(id).is_some())];
         let mut operands: Vec<_> = read.iter().map(|&argument| self.operand(argument)).collect();

@@ -11,6 +11,7 @@ use tandem_eval::{Frame, Routine, Step};
 use tandem_ir::{Diagnostic, Result, Tensor};
 use tandem_kernels::Context;
 
+use crate::library::Workers;
 use crate::native::{self, Unit};
 use crate::program::{Call, Exchange, Instruction, LoopId, Port, Program};
 use crate::verify::Verified;
@@ -212,7 +213,8 @@ impl Registers {
                     self.start(exchange, values);
                     fuel -= EVALUATOR_FUEL + values.iter().map(|input| input.bytes().len() as isize).sum::<isize>();
                     let inputs = std::mem::take(values);
-                    values.extend(tandem_eval::apply_leaf(&program.module, exchange.op, inputs)?);
+                    let mut workers = Workers(&mut self.context);
+                    values.extend(tandem_eval::apply_leaf_with(&program.module, exchange.op, inputs, &mut workers)?);
                     self.finish(program, exchange, values)?;
                 }
                 Instruction::Retype(exchange) => {

@@ -2,6 +2,7 @@
 
 use tandem_ir::op::{Annotation, CustomCall, RngAlgorithm, Window};
 use tandem_ir::{Attribute, Diagnostic, Region, Result, Shape, Tensor, ValueId};
+use tandem_linalg::{Routine, Threads};
 
 use super::body::Body;
 use super::strided::allocate;
@@ -35,13 +36,18 @@ impl Target {
             "stablehlo.dynamic_rng_bit_generator" => Self::DynamicRngBitGenerator,
             name if Annotation::of_custom_call(name).is_some() => Self::Identity,
             "cpu_csr_sparse_dense_ffi" => Self::SparseDot,
-            name if tandem_linalg::implements(name) => Self::LinearAlgebra,
+            name if Routine::of_call(name, &|_| None).is_some() => Self::LinearAlgebra,
             _ => return None,
         })
     }
 }
 
-pub(super) fn custom_call(site: Site, call: &CustomCall, mut operands: Vec<Tensor>) -> Result<Vec<Tensor>> {
+pub(super) fn custom_call(
+    site: Site,
+    call: &CustomCall,
+    mut operands: Vec<Tensor>,
+    threads: &mut dyn Threads,
+) -> Result<Vec<Tensor>> {
     let target = Target::of(call).ok_or_else(|| Diagnostic::unsupported(format!("@{} is not known", call.target)))?;
     let results = site.op().results.len();
     // With symbolic shapes, JAX appends the shape of each result to the operands.
@@ -109,7 +115,7 @@ pub(super) fn custom_call(site: Site, call: &CustomCall, mut operands: Vec<Tenso
         }
         Target::LinearAlgebra => {
             let shapes = (0..results).map(result_shape).collect::<Result<Vec<_>>>()?;
-            super::library::call(site, call, &operands, shapes)
+            super::library::call(site, operands, shapes, threads)
         }
     }
 }

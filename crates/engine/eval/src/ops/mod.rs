@@ -6,7 +6,7 @@ pub(crate) mod custom;
 mod dynamic;
 mod elementwise;
 mod indexing;
-mod library;
+pub(crate) mod library;
 pub(crate) mod movement;
 mod product;
 pub(crate) mod random;
@@ -18,6 +18,7 @@ mod window;
 
 use tandem_ir::op::Convolution;
 use tandem_ir::{Attribute, Diagnostic, ElementType, Module, Op, OpId, OpKind, Result, Tensor};
+use tandem_linalg::{Alone, Threads};
 
 use crate::interpreter::run_to_end;
 use crate::plan::{Plan, is_structural};
@@ -71,8 +72,18 @@ pub fn apply(module: &Module, op: OpId, inputs: &[Tensor]) -> Result<Vec<Tensor>
 
 /// Like [`apply`], for an op without control flow. It may overwrite an input that nobody else holds.
 pub fn apply_leaf(module: &Module, id: OpId, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    apply_leaf_with(module, id, inputs, &mut Alone)
+}
+
+/// Like [`apply_leaf`], with threads for linear algebra.
+pub fn apply_leaf_with(
+    module: &Module,
+    id: OpId,
+    inputs: Vec<Tensor>,
+    threads: &mut dyn Threads,
+) -> Result<Vec<Tensor>> {
     let site = Site { module, id };
-    site.compute_any(inputs).and_then(|results| site.checked(results)).map_err(|error| site.blame(error))
+    site.compute_any(inputs, threads).and_then(|results| site.checked(results)).map_err(|error| site.blame(error))
 }
 
 /// An op in its module.
@@ -132,23 +143,25 @@ impl<'m> Site<'m> {
         Ok(results)
     }
 
-    fn compute_any(self, mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    fn compute_any(self, mut inputs: Vec<Tensor>, threads: &mut dyn Threads) -> Result<Vec<Tensor>> {
         match &self.op().kind {
             OpKind::Native(native) => return (native.function)(inputs),
             OpKind::OptimizationBarrier => return Ok(inputs),
-            _ if inputs.iter().all(|input| input.element() != ElementType::String) => return self.compute(inputs),
+            _ if inputs.iter().all(|input| input.element() != ElementType::String) => {
+                return self.compute(inputs, threads);
+            }
             OpKind::Unary(_) | OpKind::Binary(_) | OpKind::BitcastConvert => {
                 return Err(Diagnostic::unsupported("strings have no arithmetic"));
             }
             _ => {}
         }
         let table = StringTable::intern(&mut inputs);
-        let results = self.compute(inputs)?.into_iter().zip(&self.op().results);
+        let results = self.compute(inputs, threads)?.into_iter().zip(&self.op().results);
         let is_string = |value| self.module.ty(value).element() == Some(ElementType::String);
         results.map(|(result, &value)| if is_string(value) { table.resolve(&result) } else { Ok(result) }).collect()
     }
 
-    fn compute(self, mut operands: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    fn compute(self, mut operands: Vec<Tensor>, threads: &mut dyn Threads) -> Result<Vec<Tensor>> {
         use OpKind as K;
         let captures = operands.split_off(self.op().operands.len());
         let body = |index| self.body(index, &captures);
@@ -165,7 +178,11 @@ impl<'m> Site<'m> {
             K::RngBitGenerator(algorithm) => {
                 random::rng_bit_generator(&operands[0], *algorithm, self.result_element(1)?, self.result_shape(1)?)
             }
-            K::CustomCall(call) => custom::custom_call(self, call, operands),
+            K::CustomCall(call) => custom::custom_call(self, call, operands, threads),
+            K::Cholesky { .. } | K::TriangularSolve(_) => {
+                let shapes = operands.last().map(|last| last.shape().into()).into_iter().collect();
+                library::call(self, operands, shapes, threads)
+            }
             K::DynamicUpdateSlice => {
                 let operand = operands.remove(0);
                 Ok(vec![movement::dynamic_update_slice(operand, &operands[0], &operands[1..])?])
@@ -221,8 +238,6 @@ impl<'m> Site<'m> {
             K::RaggedDot(ragged) => product::ragged_dot(x, ragged, element()?),
             K::Convolution(conv) => product::convolution(&x[0], &x[1], conv, element()?),
             K::Fft { kind, length } => library::fft(&x[0], *kind, length),
-            K::Cholesky { lower } => library::cholesky(&x[0], *lower),
-            K::TriangularSolve(solve) => library::triangular_solve(&x[0], &x[1], *solve),
             K::BatchNormInference(norm) => batch_norm::inference(x, *norm),
             K::Rng(distribution) => random::rng(&x[0], &x[1], &dynamic::sizes(&x[2])?, *distribution),
             _ => Err(Diagnostic::unsupported(format!("{} cannot be computed on its own", kind.name()))),

@@ -90,9 +90,9 @@ pub(super) fn function(op: Primitive, input: ElementType, output: ElementType, i
         (Complex, F32, ..) => vector!(isa, |re: u32, im: u32| -> u64 { u64::from(im) << 32 | u64::from(re) }),
         (Real, C64, ..) => vector!(isa, |a: u64| -> u32 { a as u32 }),
         (Imag, C64, ..) => vector!(isa, |a: u64| -> u32 { (a >> 32) as u32 }),
-        (Complex, F64, ..) => scalar!(|re: f64, im: f64| -> [f64; 2] { [re, im] }),
-        (Real, C128, ..) => scalar!(|a: [f64; 2]| -> f64 { a[0] }),
-        (Imag, C128, ..) => scalar!(|a: [f64; 2]| -> f64 { a[1] }),
+        (Complex, F64, ..) => vector!(isa, |re: f64, im: f64| -> [f64; 2] { [re, im] }),
+        (Real, C128, ..) => vector!(isa, |a: [f64; 2]| -> f64 { a[0] }),
+        (Imag, C128, ..) => vector!(isa, |a: [f64; 2]| -> f64 { a[1] }),
         _ => return None,
     })
 }

@@ -251,9 +251,9 @@ fn erf<const FMA: bool>(x: f32) -> f32 {
 }
 
 /// Sine, or cosine, of an `f32` below [`WAVE_LIMIT`], worked out in `f64`.
-struct Wave<const COSINE: bool>;
+pub(super) struct Wave<const COSINE: bool>;
 
-const WAVE_LIMIT: f32 = 1e6;
+pub(super) const WAVE_LIMIT: f32 = 1e6;
 
 trait Periodic: Lane<A = f32, B = (), C = (), Out = f32> {
     fn far_out(x: f64) -> f64;

@@ -98,7 +98,7 @@ impl Primitive {
                 .or_else(|| math::function(self, input, isa))
                 .or_else(|| convert::function(self, input, output, isa))
                 .or_else(|| special::function(self, input))
-                .or_else(|| complex::function(self, input)),
+                .or_else(|| complex::function(self, input, isa)),
         }
     }
 

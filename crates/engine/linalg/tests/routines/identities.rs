@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use num_complex::Complex64;
-use tandem_linalg::{Transform, Triangle};
+use tandem_linalg::{Alone, Routine, Transform, Triangle};
 use tandem_tensor::ElementType::{self, C128, F64, I32};
 use tandem_tensor::Tensor;
 
@@ -83,12 +83,20 @@ impl Dense {
 /// Every option is `letter`.
 fn call(target: &str, letter: u8, operands: &[Tensor], types: &[(ElementType, &[usize])]) -> Vec<Tensor> {
     let types: Vec<_> = types.iter().map(|&(element, shape)| (element, shape.into())).collect();
-    tandem_linalg::call(target, &|_| Some(letter.into()), operands, &types).unwrap()
+    let routine = Routine::of_call(target, &|_| Some(letter.into())).unwrap();
+    tandem_linalg::call(routine, operands.to_vec(), &types, &mut Alone).unwrap()
+}
+
+/// For a routine whose one result is like its last operand.
+fn in_place(routine: Routine, operands: Vec<Tensor>) -> Tensor {
+    let last = &operands[operands.len() - 1];
+    let types = [(last.element(), last.shape().into())];
+    tandem_linalg::call(routine, operands, &types, &mut Alone).unwrap().remove(0)
 }
 
 #[test]
 fn lu_and_qr_multiply_back() {
-    for (element, rows, columns) in [(F64, 45, 41), (C128, 35, 44)] {
+    for (element, rows, columns) in [(F64, 45, 41), (C128, 35, 44), (F64, 135, 131)] {
         let (a, steps) = (Dense::scrambled(element, rows, columns), rows.min(columns));
         let (input, whole) = ([a.tensor(element)], (element, &[rows, columns][..]));
         let lu = call("LuDecomposition", 0, &input, &[whole, (I32, &[steps]), (I32, &[rows])]);
@@ -112,12 +120,12 @@ fn cholesky_and_triangular_solve_undo_products() {
     for element in [F64, C128] {
         let x = Dense::scrambled(element, 37, 50);
         let a = x.times(&x.adjoint());
-        let u = tandem_linalg::cholesky(&a.tensor(element), false).unwrap();
+        let u = in_place(Routine::Cholesky { lower: false }, vec![a.tensor(element)]);
         Dense::of(&u).adjoint().times(&Dense::of(&u)).assert_near(&a);
         let form = Triangle { left_side: true, lower: false, unit_diagonal: false, transpose: true, conjugate: true };
-        Dense::of(&tandem_linalg::triangular_solve(&u, &a.tensor(element), form).unwrap()).assert_near(&Dense::of(&u));
+        Dense::of(&in_place(Routine::Trsm(form), vec![u.clone(), a.tensor(element)])).assert_near(&Dense::of(&u));
     }
-    let indefinite = tandem_linalg::cholesky(&Tensor::new(&[2, 2], &[1f32, 2.0, 2.0, 1.0]), true).unwrap();
+    let indefinite = in_place(Routine::Cholesky { lower: true }, vec![Tensor::new(&[2, 2], &[1f32, 2.0, 2.0, 1.0])]);
     assert!(indefinite.values::<f32>().iter().all(|value| value.is_nan()));
 }
 
@@ -165,6 +173,22 @@ fn spectral_decompositions_hold_on_hard_matrices() {
 }
 
 #[test]
+fn large_complex_matrices_are_reduced_and_divided() {
+    let (a, size) = (Dense::scrambled(C128, 45, 50), 45);
+    let (square, reals, info) = ((C128, &[size, size][..]), (F64, &[size][..]), (I32, &[][..]));
+    let wide = (C128, &[size, 50][..]);
+    let svd = call("lapack_zgesdd_ffi", b'S', &[a.tensor(C128)], &[wide, reals, square, wide, info]);
+    let (u, values) = (Dense::of(&svd[2]), Dense::diagonal(&numbers(&svd[1])));
+    u.times(&values).times(&Dense::of(&svd[3])).assert_near(&a);
+    u.adjoint().times(&u).assert_near(&Dense::diagonal(&vec![Complex64::ONE; size]));
+
+    let hermitian = a.times(&a.adjoint());
+    let eigh = call("Eigh", b'U', &[hermitian.tensor(C128)], &[square, reals]);
+    let vectors = Dense::of(&eigh[0]);
+    vectors.times(&Dense::diagonal(&numbers(&eigh[1]))).times(&vectors.adjoint()).assert_near(&hermitian);
+}
+
+#[test]
 fn an_unsorted_eigh_leaves_padding_in_place() {
     let padded = Tensor::new(&[3, 3], &[2.0, 1.0, 0.0, 1.0, 2.0, 0.0, 0.0, 0.0, 0.0]);
     let results = call("Eigh", 0, &[padded], &[(F64, &[3, 3]), (F64, &[3])]);
@@ -190,6 +214,7 @@ fn fourier_transforms_match_their_sums() {
 fn operands_of_the_wrong_shape_are_refused() {
     let types = [(F64, [2, 3][..].into()), (I32, [][..].into())];
     let error =
-        tandem_linalg::call("lapack_dpotrf_ffi", &|_| None, &[Tensor::zeros(F64, &[2, 3])], &types).unwrap_err();
+        tandem_linalg::call(Routine::Potrf { lower: true }, vec![Tensor::zeros(F64, &[2, 3])], &types, &mut Alone)
+            .unwrap_err();
     assert!(error.ends_with("2 by 3"), "{error}");
 }

@@ -1,6 +1,7 @@
 //! Every LAPACK call in four precisions, batched and on failing input, against what `record_jax.py` wrote down.
 
 use num_complex::Complex64;
+use tandem_linalg::{Alone, Routine};
 use tandem_tensor::{ElementType, Shape, Tensor};
 
 use crate::dense::{numbers, tensor};
@@ -49,7 +50,8 @@ fn check(record: &str) -> usize {
     let types: Vec<_> = expected.iter().map(|(_, result)| (result.element(), result.shape().into())).collect();
     let settings =
         |name: &str| heading.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok());
-    let found = tandem_linalg::call(heading.split(' ').next().unwrap(), &settings, &operands, &types).unwrap();
+    let routine = Routine::of_call(heading.split(' ').next().unwrap(), &settings).unwrap();
+    let found = tandem_linalg::call(routine, operands.clone(), &types, &mut Alone).unwrap();
     let tolerance = if operands[0].element().real() == ElementType::F32 { 2e-5 } else { 1e-11 };
 
     let mut failures = 0;

@@ -148,6 +148,9 @@ impl Importer<'_> {
         let [_, columns, _] = right.sizes();
         let element = self.graph.element(left.view.source);
         let multiplications = (rows * columns).checked_mul(depth).filter(|&each| each < usize::MAX / 64 / batch)?;
+        if let Some(product) = self.tiny_products([&left.view, &right.view], [left.groups(), right.groups()]) {
+            return Some(product);
+        }
         if !element.is_float() || multiplications <= TINY || depth == 1 || rows * columns == 1 {
             return self.sum_of_products(&left, &right);
         }
