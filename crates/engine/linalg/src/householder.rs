@@ -7,7 +7,7 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, MatRef};
 use tandem_tensor::Counted;
 
-use crate::matrix::{Matrix, product, slice_of, strips, subtract_product};
+use crate::matrix::{Matrix, slice_of, strips, subtract_product};
 use crate::scalar::{Field, Scalar, divide, dot, first_largest, norm, subtract_multiple, vectorised};
 use crate::threads::{Alone, Threads, product_nanoseconds, share, strip_width};
 
@@ -109,17 +109,22 @@ fn apply_block<T: Scalar>(
         v[(step, step)] = T::one();
     }
     // The product is `I - V T V*` for an upper triangular `T`.
-    let overlaps = product(v.view().transpose(), Conj::Yes, v.view());
-    let mut t = Matrix::filled(count, count, T::zero());
-    for (step, &tau) in taus.iter().enumerate() {
-        let (earlier, rest) = t.data.split_at_mut(step * count);
-        for (at, column) in earlier.chunks_exact(count).enumerate() {
-            subtract_multiple(&mut rest[..=at], column, tau * overlaps[(at, step)]);
-        }
-        rest[step] = tau;
-    }
-    let t = if adjoint { t.adjoint() } else { t };
     let v_adjoint = v.adjoint();
+    let overlaps = v_adjoint.times(v.view());
+    let mut t = Matrix::filled(count, count, T::zero());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (step, &tau) in taus.iter().enumerate() {
+                let (earlier, rest) = t.data.split_at_mut(step * count);
+                for (at, column) in earlier.chunks_exact(count).enumerate() {
+                    subtract_multiple(&mut rest[..=at], column, tau * overlaps[(at, step)]);
+                }
+                rest[step] = tau;
+            }
+        },
+    );
+    let t = if adjoint { t.adjoint() } else { t };
     let nanoseconds = product_nanoseconds::<T>([rows, columns, 2 * count]);
     share(threads, strips(c, strip_width(columns, WIDEST_STRIP)), nanoseconds, |(_, strip)| {
         let weights = t.times(v_adjoint.times(strip.rb()).view());

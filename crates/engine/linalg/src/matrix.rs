@@ -122,7 +122,9 @@ impl<T: Scalar> Matrix<T> {
     }
 
     pub(crate) fn times(&self, rhs: MatRef<'_, T>) -> Self {
-        product(self.view(), Conj::No, rhs)
+        let mut product = Self::filled(self.rows, rhs.ncols(), T::zero());
+        matmul_with_conj(product.view_mut(), Accum::Replace, self.view(), Conj::No, rhs, Conj::No, T::one(), Par::Seq);
+        product
     }
 }
 
@@ -138,13 +140,6 @@ impl<T> IndexMut<(usize, usize)> for Matrix<T> {
     fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut T {
         &mut self.data[column * self.rows + row]
     }
-}
-
-/// `lhs`, or its conjugate, times `rhs`.
-pub(crate) fn product<T: Scalar>(lhs: MatRef<'_, T>, conjugate: Conj, rhs: MatRef<'_, T>) -> Matrix<T> {
-    let mut product = Matrix::filled(lhs.nrows(), rhs.ncols(), T::zero());
-    matmul_with_conj(product.view_mut(), Accum::Replace, lhs, conjugate, rhs, Conj::No, T::one(), Par::Seq);
-    product
 }
 
 /// Subtracts `lhs` times `rhs`, or times its conjugate.

@@ -4,14 +4,14 @@
 //! place of the row of one value that is zero. A column whose `z` is negligible, or can be made so by a rotation, is
 //! done already: it is deflated. The others get their values from the secular equation, and their vectors by a product.
 
+use faer::MatMut;
 use faer::reborrow::ReborrowMut;
-use faer::{Conj, MatMut};
 use tandem_tensor::{Charge, Counted};
 
 use super::secular::Equation;
 use super::sorted;
 use crate::Threads;
-use crate::matrix::{Matrix, product, slice_of};
+use crate::matrix::{Matrix, slice_of};
 use crate::scalar::{Scalar, largest, norm, vectorised};
 use crate::threads::{product_nanoseconds, share, strip_width};
 
@@ -203,7 +203,7 @@ fn turn<R: Scalar>(
             }
         }
         for (weights, (range, _, old)) in weights.iter().zip(&halves) {
-            let new = product(old.view(), Conj::No, weights.view());
+            let new = old.times(weights.view());
             strip.iter_mut().enumerate().for_each(|(at, column)| column[range.clone()].copy_from_slice(new.column(at)));
         }
     });

@@ -14,8 +14,8 @@ use crate::threads::share;
 
 /// The rows of a chunk, and the columns of a block.
 const CHUNK: usize = 16;
-/// A task has at least about so many columns at the start.
-const TASK_COLUMNS: usize = 300;
+/// A task has at least so many columns at the start.
+const TASK_COLUMNS: usize = 160;
 const MOST_TASKS: usize = 8;
 
 type Chunk<T> = [T; CHUNK];
@@ -36,7 +36,7 @@ struct Sums<T>(Matrix<T>);
 
 impl<T: Scalar> Sums<T> {
     fn new(a: &Matrix<T>) -> Self {
-        let tasks = (a.columns / TASK_COLUMNS).clamp(1, MOST_TASKS).next_power_of_two();
+        let tasks = 1 << (a.columns / TASK_COLUMNS).clamp(1, MOST_TASKS).ilog2();
         Self(Matrix::filled(a.rows, tasks, T::zero()))
     }
 
