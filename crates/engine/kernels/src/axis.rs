@@ -8,8 +8,8 @@ use crate::simd::transpose::{Rows, transpose};
 use crate::simd::{Simd, SimdFunction, SimdTask, simd_function};
 use crate::{Context, Isa, Kernel, Reach};
 
-/// Lines that are not consecutive are gathered in blocks of about this size, which stay in the first-level cache.
-const BLOCK_BYTES: usize = 16 << 10;
+/// Lines that are not consecutive are gathered in blocks of about this size, which stay in the cache.
+const BLOCK_BYTES: usize = 32 << 10;
 /// A block has at least so many bytes of each row, which is a line of the cache.
 const NARROWEST_BYTES: usize = 64;
 
