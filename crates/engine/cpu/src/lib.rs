@@ -69,6 +69,7 @@ fn planned(
     inspect: impl FnOnce(&graph::Graph),
 ) -> Result<Program> {
     let mut graph = import::import(&module, region, options.isa)?;
+    plan::cut_into_bands(&mut graph, &module);
     let live = plan::prune(&mut graph, &module);
     graph.read_early();
     verify::verify_graph(&graph, &live)?;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use tandem_ir::{Module, OpId, Shape, Tensor};
 use tandem_kernels::Kernel;
@@ -207,6 +207,8 @@ pub struct Program {
     pub arena_bytes: usize,
     /// The one cell that each slot serves.
     pub slots: PrimaryMap<SlotId, CellId>,
+    /// The slots whose buffers may lie in the heap, since they never become a tensor.
+    pub residents: EntitySet<SlotId>,
     pub rings: usize,
     pub evaluated_ops_in_loops: usize,
 }

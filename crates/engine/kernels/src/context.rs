@@ -1,14 +1,26 @@
 //! What a caller brings to a kernel: working memory, and the choice between doing a job alone and sharing it.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::pool::{Job, Pool, Task};
 use crate::scratch::Scratch;
 
 /// Shorter jobs stay on the caller's thread.
-const PARALLEL_NANOSECONDS: usize = 4_000;
+pub(crate) const PARALLEL_NANOSECONDS: usize = 4_000;
 /// A job is cut into tasks of about this length.
 pub(crate) const TASK_NANOSECONDS: usize = 2_500;
 /// A caller starts or wakes workers only after this much work that they could have shared.
 const WAKE_NANOSECONDS: usize = 150_000;
+
+/// How many threads can run at once. A kernel may cut its work by this only where that changes no result.
+pub(crate) fn cores() -> usize {
+    // Asking takes tens of microseconds. Nobody waits for the answer, since a fork could catch a lock held.
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Relaxed) == 0 {
+        CORES.store(std::thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
+}
 
 /// What one caller needs in order to run kernels.
 pub struct Context {

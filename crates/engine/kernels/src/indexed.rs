@@ -3,6 +3,7 @@
 use crate::context::{Operands, TASK_NANOSECONDS};
 use crate::elementwise::{Fold, Function};
 use crate::layout::with_word;
+use crate::prefetch::prefetch;
 use crate::{Context, Displacement, Kernel, Layout, Reach};
 
 /// Operands: the source, then the output.
@@ -39,15 +40,8 @@ const LOOK_AHEAD: usize = 12;
 
 /// Asks for the start of a window. The processor follows a longer one by itself.
 #[inline(always)]
-fn prefetch(window: *const u8, bytes: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for line in (0..bytes.min(256)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch touches nothing, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(window.wrapping_add(line).cast()) }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (window, bytes);
+fn prefetch_window(window: *const u8, bytes: usize) {
+    (0..bytes.min(256)).step_by(64).for_each(|line| prefetch(window.wrapping_add(line)));
 }
 
 impl Kernel for Take {
@@ -70,7 +64,7 @@ impl Kernel for Take {
                 }
                 for at in span {
                     let later = *offsets.add((at + LOOK_AHEAD).min(self.offsets - 1)) as isize;
-                    prefetch(source.wrapping_offset(later * size as isize), length * size);
+                    prefetch_window(source.wrapping_offset(later * size as isize), length * size);
                     let offset = *offsets.add(at) as isize;
                     let from = source.offset(offset * size as isize);
                     let to = out.add(at * length * size);
@@ -154,7 +148,7 @@ impl Put {
                 count += usize::from((offset >= 0) & (has_head | has_tail) & (own > 0));
             }
             for (at, piece) in pieces[..count].iter().enumerate() {
-                prefetch(target.wrapping_add(pieces[(at + LOOK_AHEAD).min(count - 1)].to * size), length * size);
+                prefetch_window(target.wrapping_add(pieces[(at + LOOK_AHEAD).min(count - 1)].to * size), length * size);
                 // SAFETY: the piece is part of a window, and lies in a stripe that no other task writes.
                 unsafe {
                     let (from, to) = (updates.add(piece.from * size), target.add(piece.to * size));

@@ -43,6 +43,32 @@ impl Isa {
             Level::Avx512 => 64,
         }
     }
+
+    /// How many vector registers there are.
+    pub(crate) fn registers(self) -> usize {
+        if self.vector_bytes() == 64 || cfg!(target_arch = "aarch64") { 32 } else { 16 }
+    }
+
+    /// Whether one instruction multiplies two pairs of `bf16` in each lane, and adds up the products.
+    pub fn has_bf16_dots(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.0 == Level::Avx512 && std::arch::is_x86_feature_detected!("avx512bf16");
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
+    /// The same for four pairs of bytes.
+    pub(crate) fn has_i8_dots(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.0 == Level::Avx512 && std::arch::is_x86_feature_detected!("avx512vnni");
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
+    /// The same for two pairs of `i16`.
+    pub(crate) fn has_i16_dots(self) -> bool {
+        self.0 != Level::Baseline
+    }
 }
 
 /// The widest.

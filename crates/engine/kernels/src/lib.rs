@@ -1,7 +1,7 @@
 //! Numerics on slices. Nothing here knows of a graph.
 //!
-//! A [`Kernel`] is planned once for fixed sizes and strides, and then run any number of times without allocating. How
-//! it divides its work depends on those sizes alone, so its results do not depend on the number of threads.
+//! A [`Kernel`] is planned once for fixed sizes and strides, and then run any number of times without allocating. The
+//! order of its sums depends on those sizes alone, so its results do not depend on the number of threads.
 #![allow(unsafe_code)]
 
 mod axis;
@@ -13,6 +13,7 @@ mod isa;
 mod layout;
 pub mod map;
 mod pool;
+mod prefetch;
 pub mod product;
 mod reach;
 mod scan;

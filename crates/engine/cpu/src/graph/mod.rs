@@ -17,13 +17,13 @@ use tandem_ir::{ElementType, OpId, Shape, Tensor};
 use tandem_kernels::batched::Batch;
 use tandem_kernels::elementwise::Primitive;
 use tandem_kernels::map::Reducer;
-use tandem_kernels::product::{Matrices, Pack, Sides};
+use tandem_kernels::product::{Arithmetic, Matrices, Product};
 use tandem_kernels::{Isa, Layout};
 pub use views::Strided;
 
 use crate::library::FourierPass;
 
-/// A node is newer than its arguments, and so has a greater id.
+/// On import, a node is newer than its arguments, and so has a greater id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(u32);
 entity_impl!(NodeId, "n");
@@ -72,8 +72,8 @@ pub enum Special {
     ArgSort {
         rows: usize,
     },
-    Pack(Pack),
-    MatMul(Sides, [usize; 4]),
+    Pack(Matrices, Arithmetic),
+    MatMul(Product),
     MatVec(Matrices),
     Transpose(Layout),
     Batched(Batch),
@@ -273,6 +273,15 @@ impl Graph {
         let branch_depth = if is_branch { depth } else { self.current().branch_depth };
         let block = self.blocks.push(Block { depth, ..Block::default() });
         self.open.push(OpenBlock { block, branch_depth });
+    }
+
+    /// Goes back to a block of a finished graph. What is added then goes at its end, and shares nothing with the rest.
+    pub fn reopen(&mut self, block: BlockId) {
+        let depth = self.blocks[block].depth;
+        // Only constants go further out than the block, and those go to the entry.
+        self.open = vec![OpenBlock { block: BlockId::ENTRY, branch_depth: 0 }; depth];
+        self.open.push(OpenBlock { block, branch_depth: depth });
+        self.known = FxHashMap::default();
     }
 
     pub fn close(&mut self, results: &[NodeId]) -> BlockId {

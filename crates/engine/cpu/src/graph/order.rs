@@ -14,6 +14,9 @@ const MOVED_NODES: usize = 64;
 /// A node is small if it has at most this part of the array's elements.
 const LARGEST_SHARE: usize = 4;
 
+/// The old position in its block of each node that has no new one yet.
+type Waiting = SecondaryMap<NodeId, Option<u32>>;
+
 impl Graph {
     /// The arrays that a node may change in place, or hand on to be changed.
     pub fn consumed(&self, node: NodeId) -> SmallVec<[NodeId; 3]> {
@@ -29,25 +32,25 @@ impl Graph {
 
     /// For a graph that has been pruned.
     pub fn read_early(&mut self) {
-        let mut is_waiting = SecondaryMap::<NodeId, bool>::with_capacity(self.nodes.len());
+        let mut waiting = Waiting::with_capacity(self.nodes.len());
         for block in self.blocks.keys() {
             let nodes = std::mem::take(&mut self.blocks[block].nodes);
             let mut readers = self.readers_of_consumed(&nodes);
-            nodes.iter().for_each(|&node| is_waiting[node] = true);
+            nodes.iter().zip(0..).for_each(|(&node, position)| waiting[node] = Some(position));
             let mut order = Vec::with_capacity(nodes.len());
             for &node in &nodes {
-                if !is_waiting[node] {
+                if waiting[node].is_none() {
                     continue;
                 }
                 for array in self.consumed(node) {
                     for reader in readers.remove(&array).into_iter().flatten() {
                         let limit = self.count(array) / LARGEST_SHARE;
-                        let moved = self.movable(reader, node, limit, &is_waiting).unwrap_or_default();
-                        moved.iter().for_each(|&moved| is_waiting[moved] = false);
+                        let moved = self.movable(reader, node, limit, &waiting).unwrap_or_default();
+                        moved.iter().for_each(|&moved| waiting[moved] = None);
                         order.extend(moved);
                     }
                 }
-                is_waiting[node] = false;
+                waiting[node] = None;
                 order.push(node);
             }
             self.blocks[block].nodes = order;
@@ -66,20 +69,14 @@ impl Graph {
     }
 
     /// The reader and all that it still waits for, in order, if those are small and pure and do not need `change`.
-    fn movable(
-        &self,
-        reader: NodeId,
-        change: NodeId,
-        limit: usize,
-        is_waiting: &SecondaryMap<NodeId, bool>,
-    ) -> Option<Vec<NodeId>> {
+    fn movable(&self, reader: NodeId, change: NodeId, limit: usize, waiting: &Waiting) -> Option<Vec<NodeId>> {
         let mut found = Vec::new();
         let mut pending = vec![reader];
         while let Some(id) = pending.pop() {
             let node = &self[id];
             if node.op == Op::Result {
                 pending.push(node.arguments[0]);
-            } else if is_waiting[id] && !found.contains(&id) {
+            } else if waiting[id].is_some() && !found.contains(&id) {
                 let is_pure = matches!(
                     node.op,
                     Op::View(_) | Op::Index | Op::Apply(_) | Op::Reduce(_) | Op::Write(_) | Op::Special(_)
@@ -91,7 +88,7 @@ impl Graph {
                 pending.extend(&node.arguments);
             }
         }
-        found.sort_unstable();
+        found.sort_unstable_by_key(|&node| waiting[node]);
         Some(found)
     }
 }

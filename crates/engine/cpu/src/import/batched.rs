@@ -70,19 +70,20 @@ fn in_place([batch, rows, columns]: Groups) -> Option<Members> {
     (members.span() <= 2 * members.shape[0] * members.shape[1]).then_some(members)
 }
 
+/// Whether a product of these batch, rows, columns and depth has many tiny members.
+pub(super) fn are_tiny_products([members, rows, columns, depth]: [usize; 4]) -> bool {
+    let is_tiny = [rows * depth, depth * columns, rows * columns].iter().all(|&entries| entries <= PRODUCT_ENTRIES);
+    // Outer products and dot products are elementwise work and a sum, which fuse.
+    members >= MANY && is_tiny && depth > 1 && rows * columns > 1
+}
+
 impl Importer<'_> {
-    /// A product of views whose groups are the batch, the lines and the depth, if it has many tiny members.
-    pub(super) fn tiny_products(&mut self, views: [&Strided; 2], [left, right]: [Groups; 2]) -> Option<NodeId> {
-        let [members, rows, depth] = left.map(size_of_group);
+    /// Such a product of floats, whose views' groups are the batch, the lines and the depth.
+    pub(super) fn tiny_products(&mut self, views: [&Strided; 2], [left, right]: [Groups; 2]) -> NodeId {
+        let [members, rows, _] = left.map(size_of_group);
         let columns = size_of_group(right[1]);
-        let element = self.graph.element(views[0].source);
-        let is_tiny = [rows * depth, depth * columns, rows * columns].iter().all(|&entries| entries <= PRODUCT_ENTRIES);
-        // Outer products and dot products are elementwise work and a sum, which fuse.
-        if !element.is_float() || members < MANY || !is_tiny || depth == 1 || rows * columns == 1 {
-            return None;
-        }
         let operands = [(views[0], left), (views[1], [right[0], right[2], right[1]])];
-        Some(self.batched(Routine::Product, &operands, members * rows * columns))
+        self.batched(Routine::Product, &operands, members * rows * columns)
     }
 
     /// Whatever is not plainly right is left to the evaluator, which says what is wrong with it.

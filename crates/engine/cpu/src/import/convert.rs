@@ -18,6 +18,15 @@ pub(super) fn working_type(element: ElementType) -> Option<ElementType> {
     }
 }
 
+/// An integer of less than a byte is stored in a byte of its own, which has the same value.
+fn holding_byte(element: ElementType) -> Option<ElementType> {
+    match element {
+        I2 | I4 => Some(I8),
+        U2 | U4 => Some(U8),
+        _ => None,
+    }
+}
+
 /// The integer types as wide as `f32` or `f64`: unsigned, then signed.
 pub(super) fn words(element: ElementType) -> (ElementType, ElementType) {
     if element.size() == 8 { (U64, I64) } else { (U32, I32) }
@@ -34,8 +43,19 @@ impl Importer<'_> {
         if from == to {
             return Some(x);
         }
-        let wide_from = working_type(from)?;
+        if let Some(byte) = holding_byte(from) {
+            let byte = self.graph.bitcast(x, byte);
+            return self.convert(byte, to);
+        }
+        if let Some(byte) = holding_byte(to) {
+            let wide = working_type(byte)?;
+            let whole = self.convert(x, wide)?;
+            let fitted = if from.real().is_float() { self.saturated(whole, to) } else { self.wrapped(whole, to) };
+            let byte = self.convert(fitted, byte)?;
+            return Some(self.graph.bitcast(byte, to));
+        }
         let wide_to = working_type(to)?;
+        let wide_from = working_type(from)?;
         if Convert.function(from, to, self.graph.isa).is_some() {
             return Some(self.graph.apply_as(Convert, &[x], to));
         }
@@ -59,13 +79,27 @@ impl Importer<'_> {
             (Class::Float, Class::Float) => self.convert(x, F64)?,
             (Class::Float, _) => {
                 let whole = self.convert(x, wide_to)?;
-                let bits = to.bits() - u32::from(wide_to == I32);
-                let capped = self.graph.with_bits(Minimum, whole, (1 << bits) - 1);
-                if wide_to == I32 { self.graph.with_bits(Maximum, capped, !0 << bits) } else { capped }
+                self.saturated(whole, to)
             }
             _ => self.convert(x, wide_to)?,
         };
         self.convert(step, to)
+    }
+
+    /// The nearest value of a narrower integer type. `whole` has 32 bits and that type's signedness.
+    fn saturated(&mut self, whole: NodeId, narrow: ElementType) -> NodeId {
+        let is_signed = narrow.class() == Class::Signed;
+        let bits = narrow.bits() - u32::from(is_signed);
+        let capped = self.graph.with_bits(Minimum, whole, (1 << bits) - 1);
+        if is_signed { self.graph.with_bits(Maximum, capped, !0 << bits) } else { capped }
+    }
+
+    /// The value of that type which has the same low bits.
+    fn wrapped(&mut self, whole: NodeId, narrow: ElementType) -> NodeId {
+        let spare = u128::from(32 - narrow.bits());
+        let back = if narrow.class() == Class::Signed { ShiftRightArithmetic } else { ShiftRightLogical };
+        let raised = self.graph.with_bits(ShiftLeft, whole, spare);
+        self.graph.with_bits(back, raised, spare)
     }
 
     fn coded(&mut self, op: Primitive, x: NodeId, format: ElementType, to: ElementType) -> NodeId {

@@ -1,14 +1,17 @@
 //! From the graph to a program: steps in order, a cell for each value that is kept, and jumps for control flow.
 
+mod bands;
 mod cells;
 mod control;
 mod fuse;
 mod kernels;
 mod prune;
+mod residents;
 
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+pub use bands::cut_into_bands;
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 pub use prune::prune;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_eval::is_library_call;
@@ -75,6 +78,7 @@ pub fn plan(
         slot_constants: Vec::new(),
         arena_bytes: 0,
         slots: PrimaryMap::new(),
+        residents: EntitySet::new(),
         rings: 0,
         evaluated_ops_in_loops: 0,
     };
@@ -90,6 +94,7 @@ pub fn plan(
         depth: 0,
     };
     planner.entry(&module, region);
+    planner.program.residents = residents::residents(&planner.program);
     planner.program
 }
 

@@ -8,6 +8,16 @@ use crate::graph::{BlockId, Graph, NodeId, Op};
 
 /// Whether each node is needed. Those that are not leave their blocks.
 pub fn prune(graph: &mut Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
+    let live = liveness(graph, module);
+    graph.blocks.values_mut().for_each(|block| block.nodes.retain(|&node| live[node]));
+    for id in graph.nodes.keys().filter(|&id| live[id]) {
+        drop_unused_results(graph, id, &live);
+    }
+    live
+}
+
+/// Of a graph that has not been pruned.
+pub fn liveness(graph: &Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
     let mut owners = SecondaryMap::<BlockId, Option<NodeId>>::new();
     let mut pending = graph.blocks[BlockId::ENTRY].results.clone();
     for (id, node) in &graph.nodes {
@@ -58,10 +68,6 @@ pub fn prune(graph: &mut Graph, module: &Module) -> SecondaryMap<NodeId, bool> {
             }
             _ => pending.extend(&node.arguments),
         }
-    }
-    graph.blocks.values_mut().for_each(|block| block.nodes.retain(|&node| live[node]));
-    for id in graph.nodes.keys().filter(|&id| live[id]) {
-        drop_unused_results(graph, id, &live);
     }
     live
 }

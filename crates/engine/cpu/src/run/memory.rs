@@ -1,10 +1,13 @@
-//! A frame's memory: the arena, and buffers that slots share and that are used again once free.
+//! A frame's memory: the arena, and buffers that slots share. A buffer is a block of the heap, or a tensor that is used
+//! again once free.
 
 use bytemuck::{Pod, Zeroable};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor, Type};
+use tandem_kernels::{Context, CopyBytes, Kernel};
 use tandem_tensor::Counted;
 
+use super::heap::{Block, Heap};
 use crate::graph::Ty;
 use crate::program::{ClassId, Operand, Place, Port, Program, RingId, SlotId};
 
@@ -18,7 +21,7 @@ struct Line([u8; 64]);
 /// A pointer into the frame's arena or into one of its buffers.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Address(*mut u8);
+pub struct Address(pub(super) *mut u8);
 
 #[allow(unsafe_code)]
 // SAFETY: the frame that holds an address also holds the memory, which is plain bytes and moves between threads with it.
@@ -46,9 +49,11 @@ impl Slot {
 
 #[derive(Default)]
 struct Buffer {
+    /// One in use has exactly one of these two.
     tensor: Option<Tensor>,
+    block: Option<Block>,
     slots: usize,
-    /// None if it came from outside.
+    /// Of a tensor that the frame made.
     class: Option<ClassId>,
     /// Its address, unless somebody outside may hold it.
     writable: Option<Address>,
@@ -66,6 +71,7 @@ struct Ring {
 
 pub struct Memory {
     arena: Counted<Line>,
+    heap: Heap,
     /// By [`SlotId`], in the array that native code indexes.
     slots: Vec<Slot>,
     buffers: PrimaryMap<BufferId, Buffer>,
@@ -105,6 +111,7 @@ impl Memory {
     pub fn new(program: &Program) -> Self {
         let mut memory = Self {
             arena: Counted::filled(program.arena_bytes.div_ceil(size_of::<Line>()), Line::zeroed()),
+            heap: Heap::new(program.residents.iter().map(|slot| program.cells[program.slots[slot]].ty.bytes())),
             slots: vec![Slot::EMPTY; program.slots.len()],
             buffers: PrimaryMap::new(),
             spare: program.classes.keys().map(|_| Vec::new()).collect(),
@@ -149,16 +156,33 @@ impl Memory {
     }
 
     fn hold(&mut self, slot: SlotId, tensor: Tensor, class: Option<ClassId>) {
-        let buffer = self.vacant.pop().unwrap_or_else(|| self.buffers.push(Buffer::default()));
+        let buffer = self.vacancy();
         // Only for reading. A slot gets an address for writing when it becomes exclusive.
         let address = Address(tensor.bytes().as_ptr().cast_mut());
         self.slots[slot.index()] = Slot { address, buffer, is_exclusive: 0 };
-        self.buffers[buffer] = Buffer { tensor: Some(tensor), slots: 1, class, writable: None };
+        self.buffers[buffer] = Buffer { tensor: Some(tensor), block: None, slots: 1, class, writable: None };
     }
 
-    fn vacate(&mut self, buffer: BufferId) -> Option<Tensor> {
+    fn hold_block(&mut self, slot: SlotId, block: Block, address: Address) {
+        let buffer = self.vacancy();
+        self.slots[slot.index()] = Slot { address, buffer, is_exclusive: 1 };
+        self.buffers[buffer] =
+            Buffer { tensor: None, block: Some(block), slots: 1, class: None, writable: Some(address) };
+    }
+
+    fn vacancy(&mut self) -> BufferId {
+        self.vacant.pop().unwrap_or_else(|| self.buffers.push(Buffer::default()))
+    }
+
+    fn vacate(&mut self, buffer: BufferId) {
         self.vacant.push(buffer);
-        self.buffers[buffer].tensor.take()
+        self.buffers[buffer].tensor = None;
+        self.buffers[buffer].block.take().into_iter().for_each(|block| self.heap.give_back(block));
+    }
+
+    /// For the end of a run.
+    pub fn rest(&mut self) {
+        self.heap.rest();
     }
 
     #[inline]
@@ -177,10 +201,16 @@ impl Memory {
 
     #[inline]
     pub fn acquire(&mut self, slot: SlotId, class: ClassId, donor: Option<SlotId>, program: &Program) -> Result<()> {
-        if let Some(donor) = donor.filter(|&donor| self.is_exclusive(donor)) {
+        let is_resident = program.residents.contains(slot);
+        let suits = |donor: &SlotId| is_resident || self.buffers[self.slots[donor.index()].buffer].block.is_none();
+        if let Some(donor) = donor.filter(suits).filter(|&donor| self.is_exclusive(donor)) {
             // The donor is released as soon as the kernel has run.
             self.slots[slot.index()] = self.slots[donor.index()];
             self.buffers[self.slots[slot.index()].buffer].slots += 1;
+            return Ok(());
+        }
+        if is_resident && let Some((block, address)) = self.heap.take(program.classes[class].bytes()) {
+            self.hold_block(slot, block, Address(address));
             return Ok(());
         }
         // The latest is the likeliest to be in the cache.
@@ -201,17 +231,19 @@ impl Memory {
     }
 
     #[inline]
-    pub fn own(&mut self, slot: SlotId, class: ClassId, program: &Program) -> Result<()> {
+    pub fn own(&mut self, slot: SlotId, class: ClassId, program: &Program, context: &mut Context) -> Result<()> {
         if self.is_exclusive(slot) {
             return Ok(());
         }
-        let shared = self.slots[slot.index()].buffer;
+        let shared = self.slots[slot.index()];
         self.acquire(slot, class, None, program)?;
-        let pair = self.buffers.get_disjoint_mut([shared, self.slots[slot.index()].buffer]);
-        if let Ok([Buffer { tensor: Some(from), .. }, Buffer { tensor: Some(to), .. }]) = pair {
-            to.bytes_mut().copy_from_slice(from.bytes());
-        }
-        self.let_go(shared, true);
+        let addresses = [shared, self.slots[slot.index()]].map(|slot| slot.address.0);
+        #[allow(unsafe_code)]
+        // SAFETY: the verifier has held both buffers to the size of the class, and the new one is this slot's alone.
+        unsafe {
+            CopyBytes(program.classes[class].bytes()).run(&addresses, context)
+        };
+        self.let_go(shared.buffer, true);
         Ok(())
     }
 
@@ -227,7 +259,7 @@ impl Memory {
         match buffer.class {
             _ if buffer.slots > 0 => {}
             Some(class) if keep => self.spare[class].push(index),
-            _ => drop(self.vacate(index)),
+            _ => self.vacate(index),
         }
     }
 
@@ -269,7 +301,7 @@ impl Memory {
         // Whoever gets the tensor shares the buffer.
         slot.is_exclusive = 0;
         buffer.writable = None;
-        let tensor = buffer.tensor.clone().expect("a slot in use has a tensor");
+        let tensor = buffer.tensor.clone().expect("a slot that is no resident has a tensor");
         if port.is_last {
             self.let_go(index, recycle);
         }

@@ -1,5 +1,6 @@
 //! Steps through a program.
 
+mod heap;
 mod memory;
 
 use std::sync::Arc;
@@ -185,7 +186,7 @@ impl Registers {
                     fuel -= call.nanoseconds as isize;
                 }
                 &Instruction::Acquire { slot, class, donor } => self.memory.acquire(slot, class, donor, program)?,
-                &Instruction::Own { slot, class } => self.memory.own(slot, class, program)?,
+                &Instruction::Own { slot, class } => self.memory.own(slot, class, program, &mut self.context)?,
                 &Instruction::Release { slot, keep } => self.memory.release(slot, keep),
                 &Instruction::Share { from, to } => self.memory.share(from, to),
                 &Instruction::Move { from, to } => self.memory.move_slot(from, to),
@@ -228,6 +229,7 @@ impl Registers {
                 }
                 Instruction::Return(ports) => {
                     ports.iter().for_each(|port| self.memory.export(port, false, values));
+                    self.memory.rest();
                     self.state = State::Fresh;
                     self.depth = 0;
                     return Ok(Step::Done);

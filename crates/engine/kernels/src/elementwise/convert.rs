@@ -10,13 +10,13 @@ use crate::Isa;
 
 /// The bits of the nearest `bf16`, in the high half.
 #[inline(always)]
-fn nearest_bf16(x: f32) -> u32 {
+pub(crate) fn nearest_bf16(x: f32) -> u32 {
     let bits = x.to_bits();
     (if x.is_nan() { bits | 0x0040_0000 } else { bits.wrapping_add(0x7fff + (bits >> 16 & 1)) }) & 0xffff_0000
 }
 
 #[inline(always)]
-fn widen_f16(bits: u16) -> f32 {
+pub(crate) fn widen_f16(bits: u16) -> f32 {
     let sign = u32::from(bits & 0x8000) << 16;
     let shifted = u32::from(bits & 0x7fff) << 13;
     let magnitude = match shifted {

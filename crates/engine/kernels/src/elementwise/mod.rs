@@ -10,6 +10,7 @@ pub(crate) mod math;
 mod special;
 
 pub(crate) use arithmetic::pair;
+pub(crate) use convert::{nearest_bf16, widen_f16};
 pub use fold::{Fold, SEQUENTIAL_FOLD, fold, identity};
 pub use lanes::{Function, REPEAT};
 use tandem_tensor::ElementType;

@@ -121,7 +121,7 @@ impl Pool {
         Self::existing().unwrap_or_else(|| {
             #[cfg(unix)]
             forget_pool_in_children();
-            let pool = Box::new(Self::new(thread::available_parallelism().map_or(1, usize::from)));
+            let pool = Box::new(Self::new(crate::context::cores()));
             // If another thread was first, this pool never gets workers, and its few bytes are lost.
             _ = POOL.compare_exchange(std::ptr::null_mut(), Box::into_raw(pool), Release, Relaxed);
             Self::existing().expect("a pool was just published")

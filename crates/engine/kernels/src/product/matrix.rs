@@ -1,310 +1,293 @@
-//! Matrix times matrix. A task makes a block of the output, tile by tile, from one stretch of the depth at a time.
+//! Matrix times matrix.
+//!
+//! A task makes a block of the output from one stretch of the depth at a time. It packs the block's columns of the
+//! right operand, which then stay in the cache while all its rows pass, tile by tile.
 
-use std::array::from_fn;
 use std::ops::Range;
 
-use super::Matrices;
-use super::tile::{self, PANEL_ROWS};
-use super::vector::{TaskFunction, Vector, VectorTask, task_function};
-use crate::context::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Isa, Kernel, Layout, Reach};
+use super::blocks::{Block, Blocks, pieces, stretch_length, tile_widths};
+use super::packing::{Packer, Side, Widths, has_words_in_runs};
+use super::tile::{self, TILE_ROWS, Tile};
+use super::{Arithmetic, Matrices};
+use crate::context::Operands;
+use crate::prefetch::prefetch;
+use crate::{Context, Isa, Kernel, Reach};
 
-/// So much of the depth at a time keeps a right panel in the first-level cache.
-const DEPTH_BLOCK: usize = 320;
-/// The most panels down a task's block, and across it.
-const TALLEST: usize = 16;
-const WIDEST: usize = 32;
-/// The most columns of a right panel.
-const MOST_COLUMNS: usize = 32;
+/// So many rows of the left operand are looked up, or packed, at a time.
+const BAND_ROWS: usize = 48;
+/// A stretch of an operand that spans no more than this is as good as packed.
+const COMPACT_BYTES: usize = 128 << 10;
+const LINE_BYTES: usize = 64;
 
-/// The width that the right operand is packed with.
-pub fn panel_columns(size: usize, isa: Isa) -> usize {
-    2 * isa.vector_bytes() / size
+/// Both sides have the same batch and depth, and no dimension is 0.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Product {
+    pub left: Matrices,
+    pub right: Matrices,
+    pub arithmetic: Arithmetic,
+    /// Whether the kernel gets, for the right operand, what [`Pack`](super::Pack) makes of it.
+    pub is_packed: bool,
 }
 
-/// How the left operand lies.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Left {
+/// Where a task's tiles read the right operand.
+enum Right {
     Packed,
-    /// In place, with consecutive elements along the depth.
-    Rows {
-        batch: Layout,
-        stride: isize,
-    },
-    /// In place with any strides, such as those of a convolution's windows, which overlap.
-    Strided(Matrices),
-}
-
-/// How the right operand lies.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Right {
-    Packed,
-    /// In place with any strides. Each task packs the piece of a panel that it is about to read.
-    Strided(Matrices),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Sides {
-    pub left: Left,
-    pub right: Right,
+    InPlace,
+    PackedByTask(Packer),
 }
 
 /// Operands: the left matrices, the right ones, and the output as `[batch, rows, columns]`.
 pub struct MatMul {
-    left: Left,
+    product: Product,
+    /// Batch, rows, columns and depth.
+    dims: [usize; 4],
+    /// `None` if tiles read the left operand where it lies.
+    left_packer: Option<Packer>,
     right: Right,
-    batch: usize,
-    rows: usize,
-    columns: usize,
-    depth: usize,
-    /// The bytes of an element, and the columns of a right panel.
-    size: usize,
-    width: usize,
-    /// The size of a task's block, in whole panels' worth of rows and columns.
-    block_rows: usize,
-    block_columns: usize,
-    /// The length of a stretch, at most `DEPTH_BLOCK`.
-    block_depth: usize,
+    widths: Widths,
+    stretch: usize,
+    blocks: Blocks,
+    /// A task's scratch holds the steps of its tiles, from these bytes the left panel and the right ones, and ends.
+    scratch: [usize; 3],
     nanoseconds: usize,
-    function: TaskFunction<Self>,
+    tile: unsafe fn(&Tile),
 }
 
-/// Where a task finds the elements of strided operands. Its scratch holds this, and then a stretch of a right panel.
-#[repr(C, align(64))]
-struct Offsets {
-    rows: [isize; TALLEST * PANEL_ROWS],
-    left_depth: [isize; DEPTH_BLOCK],
-    right_depth: [isize; DEPTH_BLOCK],
+/// A block's columns of the right operand, for one stretch.
+#[derive(Clone, Copy)]
+struct Columns {
+    first: *const u8,
+    /// From one column to the next, at the start of a tile.
+    column_bytes: usize,
+    /// From one step to the next, unless they lie in panels.
+    stride: Option<isize>,
 }
 
-/// The part of the output that a task makes.
-struct Block {
-    batch: usize,
-    rows: Range<usize>,
-    columns: Range<usize>,
+fn is_compact(matrices: &Matrices, stretch: usize) -> bool {
+    matrices.depth.inner().stride.unsigned_abs() * stretch * matrices.element.size() <= COMPACT_BYTES
 }
 
 impl MatMul {
-    /// For floats of `size` bytes. No dimension is 0.
-    pub fn new(Sides { left, right }: Sides, [batch, rows, columns, depth]: [usize; 4], size: usize, isa: Isa) -> Self {
-        // `reach` answers for the indices that the layouts have, and the tasks go by the dimensions.
-        let counts = |matrices: &Matrices| [&matrices.batch, &matrices.lines, &matrices.depth].map(Layout::count);
-        match &left {
-            Left::Packed => {}
-            Left::Rows { batch: layout, .. } => assert_eq!(layout.count(), batch, "the left operand's batch"),
-            Left::Strided(matrices) => assert_eq!(counts(matrices), [batch, rows, depth], "the left operand"),
-        }
-        if let Right::Strided(matrices) = &right {
-            assert_eq!(counts(matrices), [batch, columns, depth], "the right operand");
-        }
+    pub fn new(product: Product, isa: Isa) -> Self {
+        let Product { left, right, arithmetic, is_packed } = &product;
+        let [batch, rows, depth] = left.sizes();
+        let columns = right.lines.count();
+        assert_eq!(right.sizes(), [batch, columns, depth], "the two sides of a product");
+        let (group, word) = (arithmetic.group(), arithmetic.word_bytes());
+        let widths = tile_widths(*arithmetic, isa);
+        let stretch = stretch_length(depth, *arithmetic);
 
-        let width = panel_columns(size, isa);
-        let panels_down = rows.div_ceil(PANEL_ROWS);
-        let panels_across = columns.div_ceil(width);
-        let tile_nanoseconds = 2 * depth + 10;
-        let nanoseconds = batch * panels_down * panels_across * tile_nanoseconds;
-        let task_nanoseconds = (nanoseconds / 48).max(TASK_NANOSECONDS);
-        let tiles = task_nanoseconds.div_ceil(tile_nanoseconds);
-        let tall = match right {
-            // Tasks are cut along the rows first, so that each thread keeps to the same rows in every kernel.
-            Right::Packed => tiles.div_ceil(panels_across.min(16)).clamp(2, TALLEST),
-            // Each block down packs the same pieces again.
-            Right::Strided(_) => TALLEST,
+        let has_words = |side: &Matrices| {
+            let are_whole = group == 1 || (has_words_in_runs(&side.depth, group) && depth.is_multiple_of(group));
+            side.element == arithmetic.element() && are_whole
         };
-        let tall = tall.min(panels_down);
-        let blocks_across = panels_across.div_ceil(tiles.div_ceil(tall).min(WIDEST));
-        let wide = panels_across.div_ceil(blocks_across);
-        let stretches = depth.div_ceil(DEPTH_BLOCK);
+        let is_left_in_place = has_words(left) && (is_compact(left, stretch) || columns <= widths.full);
+        let band = rows.next_multiple_of(16).min(BAND_ROWS);
+        let left_packer = (!is_left_in_place)
+            .then(|| Packer::new(left.element, *arithmetic, Side::Left, Widths { full: band, unit: band }, isa));
+        let has_vectors = group == 1 && right.lines.is_dense() && columns.is_multiple_of(widths.unit);
+        let is_read_once = rows <= 2 * TILE_ROWS && right.depth.stride().is_some();
+        let is_near = is_compact(right, stretch) || (columns <= widths.full && rows <= TILE_ROWS);
+        let right_form = if *is_packed {
+            Right::Packed
+        } else if has_words(right) && has_vectors && is_read_once && is_near {
+            Right::InPlace
+        } else {
+            Right::PackedByTask(Packer::new(right.element, *arithmetic, Side::Right, widths, isa))
+        };
+
+        let packs = matches!(right_form, Right::PackedByTask(_));
+        let vectors = columns.div_ceil(widths.unit);
+        // Packing a vector takes about as long as multiplying it by a dozen rows.
+        let passes = rows + if packs { 12 } else { 2 };
+        let nanoseconds = batch * (40 + passes * vectors * (depth.div_ceil(group) + 8) / 6);
+        let column_bytes = stretch / group * word;
+        let blocks = Blocks::new([batch, rows, columns], widths.full, column_bytes, packs, nanoseconds, isa);
+
+        let steps_end = (stretch * size_of::<isize>()).next_multiple_of(LINE_BYTES);
+        let left_end = steps_end + if is_left_in_place { 0 } else { band * column_bytes };
+        let right_end = left_end + if packs { widths.padded(blocks.each[2].min(columns)) * column_bytes } else { 0 };
         Self {
-            left,
-            right,
-            batch,
-            rows,
-            columns,
-            depth,
-            size,
-            width,
-            block_rows: tall * PANEL_ROWS,
-            block_columns: wide * width,
-            block_depth: depth.div_ceil(stretches),
+            dims: [batch, rows, columns, depth],
+            left_packer,
+            right: right_form,
+            widths,
+            stretch,
+            blocks,
+            scratch: [steps_end, left_end, right_end],
             nanoseconds,
-            function: task_function(size, isa),
+            tile: tile::function(*arithmetic, isa),
+            product,
         }
     }
 
-    fn scratch_bytes(&self) -> usize {
-        match (&self.left, &self.right) {
-            (_, Right::Strided(_)) => size_of::<Offsets>() + self.block_depth * self.width * self.size,
-            (Left::Strided(_), Right::Packed) => size_of::<Offsets>(),
-            (Left::Packed | Left::Rows { .. }, Right::Packed) => 0,
-        }
-    }
-
-    fn blocks_down(&self) -> usize {
-        self.rows.div_ceil(self.block_rows)
-    }
-
-    fn blocks_across(&self) -> usize {
-        self.columns.div_ceil(self.block_columns)
-    }
-
-    /// Tasks go across, then down, then through the batch.
-    #[inline(always)]
-    fn block(&self, task: usize) -> Block {
-        let band = task / self.blocks_across();
-        let first_row = band % self.blocks_down() * self.block_rows;
-        let first_column = task % self.blocks_across() * self.block_columns;
-        Block {
-            batch: band / self.blocks_down(),
-            rows: first_row..self.rows.min(first_row + self.block_rows),
-            columns: first_column..self.columns.min(first_column + self.block_columns),
-        }
-    }
-
-    /// The offsets of one member of the batch in the two operands.
-    #[inline(always)]
-    fn starts(&self, batch: usize) -> [isize; 2] {
-        let packed = |lines: usize, width: usize| (batch * lines.next_multiple_of(width) * self.depth) as isize;
-        let left = match &self.left {
-            Left::Packed => packed(self.rows, PANEL_ROWS),
-            Left::Rows { batch: layout, .. } => layout.offset(batch),
-            Left::Strided(matrices) => matrices.batch.offset(batch),
+    /// Lists the bytes from a row's start to each of its words in a stretch.
+    ///
+    /// # Safety
+    /// `steps` has room for the stretch's elements.
+    unsafe fn list_steps(&self, stretch: &Range<usize>, steps: *mut isize) -> &[isize] {
+        let Product { left, arithmetic, .. } = &self.product;
+        // SAFETY: as the caller vouches, and scratch is never uninitialised.
+        let steps = unsafe { std::slice::from_raw_parts_mut(steps, stretch.len()) };
+        let words = stretch.len().div_ceil(arithmetic.group());
+        let size = left.element.size() as isize;
+        let evenly = |steps: &mut [isize], first: isize, stride: isize| {
+            steps.iter_mut().zip(0..).for_each(|(step, index)| *step = first + index * stride);
         };
-        let right = match &self.right {
-            Right::Packed => packed(self.columns, self.width),
-            Right::Strided(matrices) => matrices.batch.offset(batch),
+        match (&self.left_packer, left.depth.stride()) {
+            (Some(packer), _) => {
+                evenly(&mut steps[..words], 0, (packer.widths.full * arithmetic.word_bytes()) as isize)
+            }
+            (None, Some(stride)) => {
+                let group = arithmetic.group() as isize;
+                evenly(&mut steps[..words], stretch.start as isize * stride * size, group * stride * size)
+            }
+            (None, None) => {
+                left.depth.list_offsets(stretch.start, steps);
+                (0..words).for_each(|word| steps[word] = steps[word * arithmetic.group()] * size);
+            }
+        }
+        &steps[..words]
+    }
+
+    /// # Safety
+    /// `operand` is the kernel's right one, and `panels` the task's room for it.
+    unsafe fn columns(
+        &self,
+        operand: *const u8,
+        member: usize,
+        columns: &Range<usize>,
+        stretch: &Range<usize>,
+        panels: *mut u8,
+    ) -> Columns {
+        let Product { right, arithmetic, .. } = &self.product;
+        let (group, word) = (arithmetic.group(), arithmetic.word_bytes());
+        let column_bytes = stretch.len().div_ceil(group) * word;
+        match &self.right {
+            Right::Packed => {
+                let rows_before = member * self.dims[3].div_ceil(group) + stretch.start / group;
+                let start = rows_before * self.widths.padded(self.dims[2]) * word + columns.start * column_bytes;
+                Columns { first: operand.wrapping_add(start), column_bytes, stride: None }
+            }
+            Right::InPlace => {
+                let stride = right.depth.inner().stride * word as isize;
+                let start = stretch.start as isize * stride + (columns.start * word) as isize;
+                let first = right.member(operand, member).wrapping_offset(start);
+                Columns { first, column_bytes: word, stride: Some(stride) }
+            }
+            Right::PackedByTask(packer) => {
+                // SAFETY: the scratch has room for a block's columns of a stretch.
+                unsafe { packer.pack(right, right.member(operand, member), columns.clone(), stretch.clone(), panels) };
+                Columns { first: panels, column_bytes, stride: None }
+            }
+        }
+    }
+
+    /// The start of each row of a band.
+    ///
+    /// # Safety
+    /// `matrix` is one of the left operand's, and `panel` the task's room for it.
+    unsafe fn rows(
+        &self,
+        matrix: *const u8,
+        band: &Range<usize>,
+        stretch: &Range<usize>,
+        panel: *mut u8,
+    ) -> [*const u8; BAND_ROWS] {
+        let Product { left, arithmetic, .. } = &self.product;
+        let Some(packer) = &self.left_packer else {
+            let mut offsets = [0; BAND_ROWS];
+            left.lines.list_offsets(band.start, &mut offsets[..band.len()]);
+            return offsets.map(|offset| matrix.wrapping_offset(offset * left.element.size() as isize));
         };
-        [left, right]
+        // SAFETY: the scratch has room for a band of a stretch, as one panel.
+        unsafe { packer.pack(left, matrix, band.clone(), stretch.clone(), panel) };
+        std::array::from_fn(|row| panel.wrapping_add(row * arithmetic.word_bytes()).cast_const())
+    }
+
+    /// # Safety
+    /// As for [`Kernel::run`], with scratch that no other task has.
+    unsafe fn multiply(&self, member: usize, block: &Block, operands: &Operands, scratch: *mut u8) {
+        let [_, rows, columns, depth] = self.dims;
+        let word = self.product.arithmetic.word_bytes();
+        let out_stride = columns * word;
+        let out = operands.get::<u8>(2).wrapping_add(member * rows * out_stride);
+        let left = self.product.left.member(operands.get(0), member);
+        let [left_panel, right_panels] = [0, 1].map(|at| scratch.wrapping_add(self.scratch[at]));
+        // SAFETY: tiles cover the block's rows and columns and no others. Panels are padded to whole vectors, and the
+        // right operand is read in place only if its columns are whole vectors too.
+        unsafe {
+            for stretch in pieces(0..depth, self.stretch) {
+                let steps = self.list_steps(&stretch, scratch.cast());
+                let right = self.columns(operands.get(1), member, &block.columns, &stretch, right_panels);
+                for band in pieces(block.rows.clone(), BAND_ROWS) {
+                    let starts = self.rows(left, &band, &stretch, left_panel);
+                    for own in pieces(0..band.len(), TILE_ROWS) {
+                        for next in &starts[own.end..band.len().min(own.end + TILE_ROWS)] {
+                            prefetch(next.wrapping_offset(steps[0]));
+                        }
+                        let mut tile = Tile {
+                            rows: std::array::from_fn(|at| starts[(own.start + at).min(own.end - 1)]),
+                            steps: steps.as_ptr(),
+                            depth: steps.len(),
+                            right: right.first,
+                            right_stride: 0,
+                            out: out.add((band.start + own.start) * out_stride + block.columns.start * word),
+                            out_stride,
+                            height: own.len(),
+                            columns: 0,
+                            adds: stretch.start > 0,
+                        };
+                        self.row_of_tiles(&mut tile, block.columns.len(), right);
+                    }
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The tile is the first of a row of them that has so many `columns`.
+    #[inline(always)]
+    unsafe fn row_of_tiles(&self, tile: &mut Tile, mut columns: usize, right: Columns) {
+        let word = self.product.arithmetic.word_bytes();
+        while columns > 0 {
+            tile.columns = columns.min(self.widths.full);
+            tile.right_stride = right.stride.unwrap_or((self.widths.of_next(columns) * word) as isize);
+            for row in (0..tile.height).filter(|_| tile.adds) {
+                let sums = tile.out.wrapping_add(row * tile.out_stride);
+                (0..tile.columns * word).step_by(LINE_BYTES).for_each(|at| prefetch(sums.wrapping_add(at)));
+            }
+            // SAFETY: as the caller vouches.
+            unsafe { (self.tile)(tile) };
+            tile.right = tile.right.wrapping_add(tile.columns * right.column_bytes);
+            tile.out = tile.out.wrapping_add(tile.columns * word);
+            columns -= tile.columns;
+        }
     }
 }
 
 impl Kernel for MatMul {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
-        let tasks = self.batch * self.blocks_down() * self.blocks_across();
-        // SAFETY: each task writes a block of its own.
-        let task = |task, scratch| unsafe { (self.function)(self, task, &operands, scratch) };
-        context.for_each_with_scratch(tasks, self.nanoseconds, self.scratch_bytes(), task);
+        context.for_each_with_scratch(self.blocks.tasks(), self.nanoseconds, self.scratch[2], |task, scratch| {
+            let block = self.blocks.block(task);
+            // SAFETY: each task writes a block of its own.
+            block.batch.clone().for_each(|member| unsafe { self.multiply(member, &block, &operands, scratch) });
+        });
     }
 
     fn reach(&self) -> Vec<Reach> {
-        let &Self { batch, rows, columns, depth, size, width, .. } = self;
-        let strided = |operand, of: &Matrices| Reach::strided(operand, size, &[&of.batch, &of.lines, &of.depth]);
-        let left = match &self.left {
-            Left::Packed => Reach::dense(0, size, &[batch, rows.next_multiple_of(PANEL_ROWS), depth]),
-            Left::Rows { batch, stride } => {
-                Reach::strided(0, size, &[batch, &Layout::strided(rows, *stride), &Layout::dense(depth)])
-            }
-            Left::Strided(matrices) => strided(0, matrices),
+        let [batch, rows, columns, depth] = self.dims;
+        let Product { left, right, arithmetic, is_packed } = &self.product;
+        let word = arithmetic.word_bytes();
+        let right = match is_packed {
+            true => Reach::dense(1, word, &[batch, self.widths.padded(columns), depth.div_ceil(arithmetic.group())]),
+            false => right.reach(1),
         };
-        let right = match &self.right {
-            Right::Packed => Reach::dense(1, size, &[batch, columns.next_multiple_of(width), depth]),
-            Right::Strided(matrices) => strided(1, matrices),
-        };
-        vec![left, right, Reach::dense(2, size, &[batch, rows, columns]).written()]
+        vec![left.reach(0), right, Reach::dense(2, word, &[batch, rows, columns]).written()]
     }
 
     fn nanoseconds(&self) -> usize {
         self.nanoseconds
-    }
-}
-
-/// Copies some columns of a matrix, at each offset along its depth, to the start of a line of `width` elements.
-///
-/// # Safety
-/// The matrix has those elements, and `panel` has room for those lines.
-#[inline(never)]
-unsafe fn pack_stretch<T: Copy>(
-    matrix: *const T,
-    lines: &Layout,
-    columns: Range<usize>,
-    depth: &[isize],
-    panel: *mut T,
-    width: usize,
-) {
-    let mut offsets = [0; MOST_COLUMNS];
-    let offsets = &mut offsets[..columns.len()];
-    lines.list_offsets(columns.start, offsets);
-    for (k, &along) in depth.iter().enumerate() {
-        for (column, &across) in offsets.iter().enumerate() {
-            // SAFETY: as the caller vouches.
-            unsafe { panel.add(k * width + column).write(*matrix.offset(along + across)) };
-        }
-    }
-}
-
-impl VectorTask for MatMul {
-    #[inline(always)]
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, scratch: *mut u8) {
-        let &Self { rows, columns, depth, .. } = self;
-        let width = 2 * V::LANES;
-        let block = self.block(task);
-        let [left_start, right_start] = self.starts(block.batch);
-        let offsets = scratch.cast::<Offsets>();
-        let own_panel = scratch.wrapping_add(size_of::<Offsets>()).cast::<V::Element>();
-        // SAFETY: packed operands are padded to whole panels. Of an operand in place, only rows and columns that exist
-        // are read: a tile that hangs over the last row repeats it. `offsets` and `own_panel` are touched only for a
-        // strided side, for which `scratch_bytes` has room.
-        unsafe {
-            let left = operands.get::<V::Element>(0).cast_const().offset(left_start);
-            let right = operands.get::<V::Element>(1).cast_const().offset(right_start);
-            let out = operands.get::<V::Element>(2).add(block.batch * rows * columns);
-            if let Left::Strided(matrices) = &self.left {
-                matrices.lines.list_offsets(block.rows.start, &mut (&mut (*offsets).rows)[..block.rows.len()]);
-            }
-            if let Right::Strided(_) = &self.right {
-                // Sums of unused columns are dropped, but stale bits there could be subnormals, which are slow.
-                own_panel.write_bytes(0, self.block_depth * width);
-            }
-            for k in (0..depth).step_by(self.block_depth) {
-                let length = self.block_depth.min(depth - k);
-                if let Left::Strided(matrices) = &self.left {
-                    matrices.depth.list_offsets(k, &mut (&mut (*offsets).left_depth)[..length]);
-                }
-                if let Right::Strided(matrices) = &self.right {
-                    matrices.depth.list_offsets(k, &mut (&mut (*offsets).right_depth)[..length]);
-                }
-                for column in block.columns.clone().step_by(width) {
-                    let tile_columns = width.min(columns - column);
-                    let panel = match &self.right {
-                        Right::Packed => right.add(column * depth + k * width),
-                        Right::Strided(matrices) => {
-                            let along = &(&(*offsets).right_depth)[..length];
-                            pack_stretch(
-                                right,
-                                &matrices.lines,
-                                column..column + tile_columns,
-                                along,
-                                own_panel,
-                                width,
-                            );
-                            own_panel
-                        }
-                    };
-                    for row in block.rows.clone().step_by(PANEL_ROWS) {
-                        let existing = |at: usize| (row + at).min(rows - 1);
-                        let sums = match self.left {
-                            Left::Packed => {
-                                let first = left.add(row * depth + k * PANEL_ROWS);
-                                let offset = |step| (step * PANEL_ROWS) as isize;
-                                tile::multiply::<V>(from_fn(|at| first.add(at)), offset, panel, length)
-                            }
-                            Left::Rows { stride, .. } => {
-                                let start = |at| left.offset(existing(at) as isize * stride).add(k);
-                                tile::multiply::<V>(from_fn(start), |step| step as isize, panel, length)
-                            }
-                            Left::Strided(_) => {
-                                let offsets = &*offsets;
-                                let start = |at| left.offset(offsets.rows[existing(at) - block.rows.start]);
-                                let along = &offsets.left_depth[..length];
-                                tile::multiply::<V>(from_fn(start), |step| along[step], panel, length)
-                            }
-                        };
-                        let extent = [PANEL_ROWS.min(rows - row), tile_columns];
-                        tile::write(sums, out.add(row * columns + column), columns, extent, k > 0);
-                    }
-                }
-            }
-        }
     }
 }

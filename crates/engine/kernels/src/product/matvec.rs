@@ -1,19 +1,30 @@
-//! Matrix times vector, which reads the matrix once, where it lies.
+//! Matrix times vector, which reads the matrix once, where it lies, and widens its elements in registers.
+
+use std::marker::PhantomData;
+
+use tandem_tensor::ElementType;
 
 use super::Matrices;
-use super::vector::{TaskFunction, Vector, VectorTask, task_function};
+use super::stored::{Stored, with_stored};
+use super::vector::{Vector, VectorCode, compiled};
 use crate::context::{Operands, TASK_NANOSECONDS};
-use crate::{Context, Isa, Kernel, Layout, Reach};
+use crate::prefetch::prefetch;
+use crate::{Context, Isa, Kernel, Reach};
+
+const ELEMENTS_PER_NANOSECOND: usize = 16;
+const LINE_BYTES: usize = 64;
+/// A wide matrix is read as so many streams at a time.
+const STREAMS: usize = 4;
+/// So far past the next streams is a matrix prefetched, if it is one stretch of memory.
+const LEAD_BYTES: usize = 4096;
 
 /// Operands: the matrices, the vectors as `[batch, depth]`, and the output as `[batch, lines]`.
 pub struct MatVec {
-    /// The bytes of an element.
+    matrices: Matrices,
+    /// Batch, lines and depth.
+    sizes: [usize; 3],
+    /// The bytes of an element of the vectors and of the output.
     size: usize,
-    batch: Layout,
-    lines: usize,
-    depth: usize,
-    line_stride: isize,
-    depth_stride: isize,
     /// A task takes some lines of one matrix, or several whole matrices.
     task_lines: usize,
     task_matrices: usize,
@@ -21,7 +32,18 @@ pub struct MatVec {
     across: usize,
     tasks: usize,
     nanoseconds: usize,
-    function: TaskFunction<Self>,
+    function: unsafe fn(&Slab),
+}
+
+/// Some lines of one matrix, with their vector and their results. One of the strides is 1.
+struct Slab {
+    matrix: *const u8,
+    vector: *const u8,
+    out: *mut u8,
+    lines: usize,
+    depth: usize,
+    line_stride: isize,
+    depth_stride: isize,
 }
 
 impl MatVec {
@@ -30,32 +52,56 @@ impl MatVec {
         matches!((matrices.lines.stride(), matrices.depth.stride()), (Some(1), Some(_)) | (Some(_), Some(1)))
     }
 
-    /// For matrices that it accepts, of floats of `size` bytes. No dimension is 0.
-    pub fn new(matrices: &Matrices, size: usize, isa: Isa) -> Self {
-        const BYTES_PER_NANOSECOND: usize = 64;
-        let lines = matrices.lines.count();
-        let depth = matrices.depth.count();
-        let line_stride = matrices.lines.inner().stride;
-        let depth_stride = matrices.depth.inner().stride;
-        let bytes = matrices.batch.count() * lines * depth * size;
-        let task_bytes = (TASK_NANOSECONDS * BYTES_PER_NANOSECOND).max(bytes / 64);
-        let wanted_lines = task_bytes.div_ceil(depth * size);
-        let task_lines = wanted_lines.next_multiple_of(if depth_stride == 1 { 4 } else { 1024 });
+    /// For matrices that it accepts, and vectors of the type of the sums. No dimension is 0.
+    pub fn new(matrices: Matrices, sum: ElementType, isa: Isa) -> Self {
+        assert!(Self::accepts(&matrices), "{matrices:?}");
+        let sizes @ [batch, lines, depth] = matrices.sizes();
+        let elements = batch * lines * depth;
+        let rate = ELEMENTS_PER_NANOSECOND * 4 / sum.size();
+        let wanted_lines = (TASK_NANOSECONDS * rate).max(elements / 64).div_ceil(depth);
+        let run = (4096 / matrices.element.size()).max(1024);
+        let task_lines = wanted_lines.next_multiple_of(if matrices.depth.is_dense() { 4 } else { run });
         let task_matrices = (wanted_lines / lines).max(1);
         let across = lines.div_ceil(task_lines);
+        // So large a matrix is likely to come from memory, and not from the cache.
+        let is_streamed = elements >= 1 << 18;
+        let function = with_stored!(matrices.element, sum, S, E => match is_streamed {
+            true => compiled::<E, Reader<S, true>>(isa),
+            false => compiled::<E, Reader<S, false>>(isa),
+        });
         Self {
-            size,
-            across,
-            tasks: matrices.batch.count().div_ceil(task_matrices) * across,
-            batch: matrices.batch.clone(),
-            lines,
-            depth,
-            line_stride,
-            depth_stride,
+            matrices,
+            sizes,
+            size: sum.size(),
             task_lines,
             task_matrices,
-            nanoseconds: 10 + bytes / BYTES_PER_NANOSECOND,
-            function: task_function(size, isa),
+            across,
+            tasks: batch.div_ceil(task_matrices) * across,
+            nanoseconds: 10 + elements / rate,
+            function,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Kernel::run`].
+    unsafe fn task(&self, task: usize, operands: &Operands) {
+        let [batch, lines, depth] = self.sizes;
+        let group = if self.across == 1 { task } else { task / self.across };
+        let first_line = (task - group * self.across) * self.task_lines;
+        let line_stride = self.matrices.lines.inner().stride;
+        let skipped_bytes = first_line as isize * line_stride * self.matrices.element.size() as isize;
+        for member in group * self.task_matrices..batch.min((group + 1) * self.task_matrices) {
+            let slab = Slab {
+                matrix: self.matrices.member(operands.get(0), member).wrapping_offset(skipped_bytes),
+                vector: operands.get::<u8>(1).wrapping_add(member * depth * self.size),
+                out: operands.get::<u8>(2).wrapping_add((member * lines + first_line) * self.size),
+                lines: self.task_lines.min(lines - first_line),
+                depth,
+                line_stride,
+                depth_stride: self.matrices.depth.inner().stride,
+            };
+            // SAFETY: these are the task's lines of one matrix.
+            unsafe { (self.function)(&slab) };
         }
     }
 }
@@ -63,19 +109,14 @@ impl MatVec {
 impl Kernel for MatVec {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
         let operands = Operands(operands);
-        // SAFETY: each task writes lines of its own, and uses no scratch.
-        let task = |task| unsafe { (self.function)(self, task, &operands, std::ptr::null_mut()) };
-        context.for_each(self.tasks, self.nanoseconds, task);
+        // SAFETY: each task writes lines of its own.
+        context.for_each(self.tasks, self.nanoseconds, |task| unsafe { self.task(task, &operands) });
     }
 
     fn reach(&self) -> Vec<Reach> {
-        let lines = Layout::strided(self.lines, self.line_stride);
-        let depth = Layout::strided(self.depth, self.depth_stride);
-        vec![
-            Reach::strided(0, self.size, &[&self.batch, &lines, &depth]),
-            Reach::dense(1, self.size, &[self.batch.count(), self.depth]),
-            Reach::dense(2, self.size, &[self.batch.count(), self.lines]).written(),
-        ]
+        let [batch, lines, depth] = self.sizes;
+        let out = Reach::dense(2, self.size, &[batch, lines]).written();
+        vec![self.matrices.reach(0), Reach::dense(1, self.size, &[batch, depth]), out]
     }
 
     fn nanoseconds(&self) -> usize {
@@ -83,58 +124,42 @@ impl Kernel for MatVec {
     }
 }
 
-impl VectorTask for MatVec {
+/// For a matrix of `S`s. Every function needs a machine that has `V`, and a slab whose pointers are valid.
+struct Reader<S, const PREFETCHES: bool>(PhantomData<S>);
+
+impl<E, S: Stored<E>, const PREFETCHES: bool> VectorCode<E> for Reader<S, PREFETCHES> {
+    type Argument = Slab;
+
     #[inline(always)]
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, _: *mut u8) {
-        let group = if self.across == 1 { task } else { task / self.across };
-        let part = task - group * self.across;
-        let first_batch = group * self.task_matrices;
-        let end_batch = (first_batch + self.task_matrices).min(self.batch.count());
-        let first = part * self.task_lines;
-        let lines = self.task_lines.min(self.lines - first);
-        for batch in first_batch..end_batch {
-            // SAFETY: these are the task's lines of one matrix, with their vector and results.
-            unsafe {
-                let matrix = operands.get::<V::Element>(0);
-                let matrix = matrix.offset(self.batch.offset(batch) + first as isize * self.line_stride);
-                let vector = operands.get::<V::Element>(1).add(batch * self.depth);
-                let out = operands.get::<V::Element>(2).add(batch * self.lines + first);
-                if self.depth_stride == 1 {
-                    self.dot_products::<V>(matrix, vector, out, lines);
-                } else {
-                    self.weighted_sum::<V>(matrix, vector, out, lines);
-                }
-            }
-        }
+    unsafe fn run<V: Vector<Element = E>>(slab: &Slab) {
+        // SAFETY: the contract is the same.
+        unsafe { if slab.depth_stride == 1 { Self::dot_products::<V>(slab) } else { Self::weighted_sum::<V>(slab) } }
     }
 }
 
-impl MatVec {
+impl<S, const PREFETCHES: bool> Reader<S, PREFETCHES> {
     /// Along a consecutive depth, four lines at a time.
-    ///
-    /// # Safety
-    /// The pointers are valid for `lines` lines.
     #[inline(always)]
-    unsafe fn dot_products<V: Vector>(
-        &self,
-        matrix: *const V::Element,
-        vector: *const V::Element,
-        out: *mut V::Element,
-        lines: usize,
-    ) {
+    unsafe fn dot_products<V: Vector>(slab: &Slab)
+    where
+        S: Stored<V::Element>,
+    {
+        let &Slab { lines, depth, line_stride, .. } = slab;
+        let (matrix, vector) = (slab.matrix.cast::<S>(), slab.vector.cast::<V::Element>());
         for first in (0..lines).step_by(4) {
             // SAFETY: lines past the end repeat the last, and `k` stays below the depth.
             unsafe {
                 let rows: [_; 4] =
-                    std::array::from_fn(|at| matrix.offset((first + at).min(lines - 1) as isize * self.line_stride));
+                    std::array::from_fn(|at| matrix.offset((first + at).min(lines - 1) as isize * line_stride));
                 let mut sums = [[V::zero(); 2]; 4];
                 let mut k = 0;
-                while k + 2 * V::LANES <= self.depth {
+                while k + 2 * V::LANES <= depth {
                     let low = V::load(vector.add(k));
                     let high = V::load(vector.add(k + V::LANES));
                     for at in 0..4 {
-                        sums[at][0] = sums[at][0].plus_product(V::load(rows[at].add(k)), low);
-                        sums[at][1] = sums[at][1].plus_product(V::load(rows[at].add(k + V::LANES)), high);
+                        Self::prefetch(rows[at].add(k).wrapping_offset(4 * line_stride), 2 * V::LANES);
+                        sums[at][0] = sums[at][0].plus_product(V::load_widened(rows[at].add(k)), low);
+                        sums[at][1] = sums[at][1].plus_product(V::load_widened(rows[at].add(k + V::LANES)), high);
                     }
                     k += 2 * V::LANES;
                 }
@@ -142,59 +167,79 @@ impl MatVec {
                 for at in 0..4 {
                     totals[at] = sums[at][0].plus(sums[at][1]).sum();
                 }
-                for k in k..self.depth {
+                for k in k..depth {
                     for at in 0..4 {
-                        totals[at] = totals[at] + *rows[at].add(k) * *vector.add(k);
+                        totals[at] = totals[at] + (*rows[at].add(k)).widened() * *vector.add(k);
                     }
                 }
                 for (at, total) in totals.into_iter().enumerate() {
-                    out.add((first + at).min(lines - 1)).write(total);
+                    slab.out.cast::<V::Element>().add((first + at).min(lines - 1)).write(total);
                 }
             }
         }
     }
 
-    /// # Safety
-    /// The matrix and the vector are valid for `ROWS` places along the depth from `first`, and for `N` vectors of lines.
+    #[inline(always)]
+    fn prefetch(first: *const S, count: usize) {
+        let mut at = 0;
+        while PREFETCHES && at < count {
+            prefetch(first.wrapping_add(at));
+            at += LINE_BYTES / size_of::<S>();
+        }
+    }
+
+    /// What to prefetch beside the rows from `start`, while `width` of the lines from `line` are read: a place for the
+    /// first row, and the step to the next one's. Memory is fastest if it is asked for in the order of its addresses.
+    #[inline(always)]
+    fn ahead(slab: &Slab, start: usize, line: usize, width: usize) -> (*const S, isize) {
+        let row = |k: usize| slab.matrix.cast::<S>().wrapping_offset(k as isize * slab.depth_stride);
+        if slab.depth_stride == slab.lines as isize {
+            (row(start + STREAMS).wrapping_add(line * STREAMS).wrapping_byte_add(LEAD_BYTES), width as isize)
+        } else {
+            (row(start + 2 * STREAMS).wrapping_add(line), slab.depth_stride)
+        }
+    }
+
+    /// Adds `ROWS` places along the depth from `first`, for `N` vectors of lines from `line`, all of which exist.
     #[inline(always)]
     unsafe fn add_rows<V: Vector, const N: usize, const ROWS: usize>(
-        &self,
+        slab: &Slab,
         sums: &mut [V; N],
-        matrix: *const V::Element,
-        vector: *const V::Element,
+        line: usize,
         first: usize,
-    ) {
-        for step in 0..ROWS {
+        (ahead, step): &mut (*const S, isize),
+    ) where
+        S: Stored<V::Element>,
+    {
+        for k in (0..ROWS).map(|row| first + row) {
             // SAFETY: as the caller vouches.
             unsafe {
-                let row = matrix.offset((first + step) as isize * self.depth_stride);
-                let weight = V::splat(*vector.add(first + step));
+                let row = slab.matrix.cast::<S>().offset(k as isize * slab.depth_stride).add(line);
+                Self::prefetch(*ahead, N * V::LANES);
+                *ahead = ahead.wrapping_offset(*step);
+                let weight = V::splat(*slab.vector.cast::<V::Element>().add(k));
                 for (at, sum) in sums.iter_mut().enumerate() {
-                    *sum = sum.plus_product(weight, V::load(row.add(at * V::LANES)));
+                    *sum = sum.plus_product(weight, V::load_widened(row.add(at * V::LANES)));
                 }
             }
         }
     }
 
     /// Across consecutive lines.
-    ///
-    /// # Safety
-    /// The pointers are valid for `lines` lines.
     #[inline(always)]
-    unsafe fn weighted_sum<V: Vector>(
-        &self,
-        matrix: *const V::Element,
-        vector: *const V::Element,
-        out: *mut V::Element,
-        lines: usize,
-    ) {
-        // A wide matrix is read as a few streams at a time, which the prefetcher can follow.
-        let step = if lines <= 8 * V::LANES { self.depth } else { 8 };
+    unsafe fn weighted_sum<V: Vector>(slab: &Slab)
+    where
+        S: Stored<V::Element>,
+    {
+        let &Slab { lines, depth, depth_stride, .. } = slab;
+        let (matrix, vector) = (slab.matrix.cast::<S>(), slab.vector.cast::<V::Element>());
+        let out = slab.out.cast::<V::Element>();
+        let step = if lines <= 8 * V::LANES { depth } else { STREAMS };
         let mut span = 0..0;
-        while span.end < self.depth {
+        while span.end < depth {
             let start = span.end;
             let mut line = 0;
-            span = start..(start + step).min(self.depth);
+            span = start..(start + step).min(depth);
             // SAFETY: each pass stays below `lines`, and `k` below the depth.
             unsafe {
                 macro_rules! passes {
@@ -204,14 +249,15 @@ impl MatVec {
                             for at in (0..$vectors).filter(|_| start > 0) {
                                 sums[at] = V::load(out.add(line + at * V::LANES));
                             }
+                            let mut ahead = Self::ahead(slab, start, line, $vectors * V::LANES);
                             // In fours, so that the end of a short loop is predicted.
                             let mut k = start;
                             while k + 4 <= span.end {
-                                self.add_rows::<V, $vectors, 4>(&mut sums, matrix.add(line), vector, k);
+                                Self::add_rows::<V, $vectors, 4>(slab, &mut sums, line, k, &mut ahead);
                                 k += 4;
                             }
                             while k < span.end {
-                                self.add_rows::<V, $vectors, 1>(&mut sums, matrix.add(line), vector, k);
+                                Self::add_rows::<V, $vectors, 1>(slab, &mut sums, line, k, &mut ahead);
                                 k += 1;
                             }
                             for at in 0..$vectors {
@@ -226,8 +272,8 @@ impl MatVec {
                 passes!(1);
                 for line in line..lines {
                     let before = if start > 0 { *out.add(line) } else { V::Element::default() };
-                    let term = |k: usize| *matrix.offset(k as isize * self.depth_stride).add(line) * *vector.add(k);
-                    out.add(line).write(span.clone().fold(before, |sum, k| sum + term(k)));
+                    let element = |k: usize| (*matrix.offset(k as isize * depth_stride).add(line)).widened();
+                    out.add(line).write(span.clone().fold(before, |sum, k| sum + element(k) * *vector.add(k)));
                 }
             }
         }

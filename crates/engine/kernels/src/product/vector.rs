@@ -1,15 +1,21 @@
 //! A vector register of each instruction set, for kernels that must keep their sums in registers.
 
+use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
-use crate::context::Operands;
-use crate::isa::BASELINE_FMA;
+use super::stored::Stored;
+use crate::Isa;
+use crate::isa::Level;
+
+const MOST_LANES: usize = 16;
 
 /// # Safety
 /// Every method needs the instruction set, and pointers are valid for `LANES` elements.
 pub(super) trait Vector: Copy {
     type Element: Copy + Default + Add<Output = Self::Element> + Mul<Output = Self::Element>;
     const LANES: usize;
+    /// How many registers the instruction set has.
+    const REGISTERS: usize;
 
     unsafe fn splat(value: Self::Element) -> Self;
     unsafe fn plus(self, other: Self) -> Self;
@@ -29,6 +35,20 @@ pub(super) trait Vector: Copy {
     }
 
     #[inline(always)]
+    unsafe fn load_widened<S: Stored<Self::Element>>(from: *const S) -> Self {
+        let mut lanes = [Self::Element::default(); MOST_LANES];
+        // SAFETY: the caller vouches for `LANES` elements, and no vector has more than `MOST_LANES`.
+        unsafe {
+            let mut at = 0;
+            while at < Self::LANES {
+                lanes[at] = (*from.add(at)).widened();
+                at += 1;
+            }
+            Self::load(lanes.as_ptr())
+        }
+    }
+
+    #[inline(always)]
     unsafe fn store(self, to: *mut Self::Element) {
         // SAFETY: a vector is its lanes.
         unsafe { to.cast::<Self>().write_unaligned(self) }
@@ -37,9 +57,9 @@ pub(super) trait Vector: Copy {
     /// The sum of the lanes.
     #[inline(always)]
     unsafe fn sum(self) -> Self::Element {
-        let mut lanes = [Self::Element::default(); 16];
+        let mut lanes = [Self::Element::default(); MOST_LANES];
         let mut half = Self::LANES / 2;
-        // SAFETY: no vector has more than 16 lanes.
+        // SAFETY: no vector has more than `MOST_LANES`.
         unsafe { self.store(lanes.as_mut_ptr()) };
         while half > 0 {
             for at in 0..half {
@@ -51,110 +71,151 @@ pub(super) trait Vector: Copy {
     }
 }
 
-macro_rules! portable {
-    ($($T:ty, $lanes:literal);*) => {$(
-        impl Vector for [$T; $lanes] {
+/// Implements [`Vector`] from what look like three closures, whose bodies may use the instruction set.
+macro_rules! vector {
+    (
+        $V:ty: $T:ty, $registers:literal,
+        |$value:ident| $splat:expr, |$x:ident, $y:ident| $plus:expr, |$sum:ident, $a:ident, $b:ident| $product:expr
+    ) => {
+        #[allow(unused_unsafe)]
+        impl $crate::product::vector::Vector for $V {
             type Element = $T;
-            const LANES: usize = $lanes;
+            const LANES: usize = size_of::<$V>() / size_of::<$T>();
+            const REGISTERS: usize = $registers;
 
             #[inline(always)]
-            unsafe fn splat(value: $T) -> Self {
-                [value; $lanes]
+            unsafe fn splat($value: $T) -> Self {
+                // SAFETY: the caller has the instruction set.
+                unsafe { $splat }
             }
 
             #[inline(always)]
-            unsafe fn plus(self, other: Self) -> Self {
-                std::array::from_fn(|at| self[at] + other[at])
+            unsafe fn plus(self, $y: Self) -> Self {
+                let $x = self;
+                // SAFETY: as above.
+                unsafe { $plus }
             }
 
             #[inline(always)]
-            unsafe fn plus_product(self, a: Self, b: Self) -> Self {
-                std::array::from_fn(|at| if BASELINE_FMA { a[at].mul_add(b[at], self[at]) } else { self[at] + a[at] * b[at] })
+            unsafe fn plus_product(self, $a: Self, $b: Self) -> Self {
+                let $sum = self;
+                // SAFETY: as above.
+                unsafe { $product }
             }
         }
-    )*};
+    };
 }
-portable!(f32, 4; f64, 2);
+#[cfg(target_arch = "x86_64")]
+pub(super) use vector;
+
+#[cfg(not(target_arch = "aarch64"))]
+mod baseline {
+    use std::array::from_fn;
+    use std::num::Wrapping;
+
+    pub type F32 = [f32; 4];
+    pub type F64 = [f64; 2];
+    pub type I32 = [Wrapping<i32>; 4];
+
+    macro_rules! arrays {
+        ($($V:ty: $T:ty),*) => {$(
+            vector!($V: $T, 16, |x| from_fn(|_| x), |x, y| from_fn(|at| x[at] + y[at]),
+                |sum, a, b| from_fn(|at| sum[at] + a[at] * b[at]));
+        )*};
+    }
+    arrays!(F32: f32, F64: f64, I32: Wrapping<i32>);
+}
+
+#[cfg(target_arch = "aarch64")]
+mod baseline {
+    use std::arch::aarch64::*;
+    use std::num::Wrapping;
+
+    pub type F32 = float32x4_t;
+    pub type F64 = float64x2_t;
+    pub type I32 = int32x4_t;
+
+    vector!(F32: f32, 32, |x| vdupq_n_f32(x), |x, y| vaddq_f32(x, y), |sum, a, b| vfmaq_f32(sum, a, b));
+    vector!(F64: f64, 32, |x| vdupq_n_f64(x), |x, y| vaddq_f64(x, y), |sum, a, b| vfmaq_f64(sum, a, b));
+    vector!(I32: Wrapping<i32>, 32, |x| vdupq_n_s32(x.0), |x, y| vaddq_s32(x, y), |sum, a, b| vmlaq_s32(sum, a, b));
+}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
+    use std::num::Wrapping;
 
-    macro_rules! registers {
-        ($($register:ty: $T:ty, $splat:ident, $add:ident, $fma:ident;)*) => {$(
-            impl super::Vector for $register {
-                type Element = $T;
-                const LANES: usize = size_of::<$register>() / size_of::<$T>();
-
-                #[inline(always)]
-                unsafe fn splat(value: $T) -> Self {
-                    // SAFETY: the caller has the instruction set.
-                    unsafe { $splat(value) }
-                }
-
-                #[inline(always)]
-                unsafe fn plus(self, other: Self) -> Self {
-                    // SAFETY: as above.
-                    unsafe { $add(self, other) }
-                }
-
-                #[inline(always)]
-                unsafe fn plus_product(self, a: Self, b: Self) -> Self {
-                    // SAFETY: as above.
-                    unsafe { $fma(a, b, self) }
-                }
-            }
-        )*};
-    }
-
-    registers! {
-        __m256: f32, _mm256_set1_ps, _mm256_add_ps, _mm256_fmadd_ps;
-        __m256d: f64, _mm256_set1_pd, _mm256_add_pd, _mm256_fmadd_pd;
-        __m512: f32, _mm512_set1_ps, _mm512_add_ps, _mm512_fmadd_ps;
-        __m512d: f64, _mm512_set1_pd, _mm512_add_pd, _mm512_fmadd_pd;
-    }
+    vector!(__m256: f32, 16, |x| _mm256_set1_ps(x), |x, y| _mm256_add_ps(x, y),
+        |sum, a, b| _mm256_fmadd_ps(a, b, sum));
+    vector!(__m256d: f64, 16, |x| _mm256_set1_pd(x), |x, y| _mm256_add_pd(x, y),
+        |sum, a, b| _mm256_fmadd_pd(a, b, sum));
+    vector!(__m256i: Wrapping<i32>, 16, |x| _mm256_set1_epi32(x.0), |x, y| _mm256_add_epi32(x, y),
+        |sum, a, b| _mm256_add_epi32(sum, _mm256_mullo_epi32(a, b)));
+    vector!(__m512: f32, 32, |x| _mm512_set1_ps(x), |x, y| _mm512_add_ps(x, y),
+        |sum, a, b| _mm512_fmadd_ps(a, b, sum));
+    vector!(__m512d: f64, 32, |x| _mm512_set1_pd(x), |x, y| _mm512_add_pd(x, y),
+        |sum, a, b| _mm512_fmadd_pd(a, b, sum));
+    vector!(__m512i: Wrapping<i32>, 32, |x| _mm512_set1_epi32(x.0), |x, y| _mm512_add_epi32(x, y),
+        |sum, a, b| _mm512_add_epi32(sum, _mm512_mullo_epi32(a, b)));
 }
 
-/// A kernel's task, written once for every vector type.
-pub(super) trait VectorTask {
-    /// # Safety
-    /// As for [`Kernel::run`](crate::Kernel::run), on a machine that has `V`, with the scratch that the kernel asks for.
-    unsafe fn task<V: Vector>(&self, task: usize, operands: &Operands, scratch: *mut u8);
-}
-
-pub(super) type TaskFunction<K> = unsafe fn(&K, usize, &Operands, *mut u8);
-
-/// `K`'s task for floats of `size` bytes.
-pub(super) fn task_function<K: VectorTask>(size: usize, isa: crate::Isa) -> TaskFunction<K> {
+/// A type that sums are made in, with its vector in each instruction set.
+pub(super) trait Sum: Sized {
+    type Baseline: Vector<Element = Self>;
     #[cfg(target_arch = "x86_64")]
-    use std::arch::x86_64::*;
+    type Avx2: Vector<Element = Self>;
+    #[cfg(target_arch = "x86_64")]
+    type Avx512: Vector<Element = Self>;
+}
 
-    use crate::isa::Level;
+macro_rules! sums {
+    ($($T:ty: $baseline:ident, $avx2:ident, $avx512:ident;)*) => {$(
+        impl Sum for $T {
+            type Baseline = baseline::$baseline;
+            #[cfg(target_arch = "x86_64")]
+            type Avx2 = std::arch::x86_64::$avx2;
+            #[cfg(target_arch = "x86_64")]
+            type Avx512 = std::arch::x86_64::$avx512;
+        }
+    )*};
+}
 
+sums! {
+    f32: F32, __m256, __m512;
+    f64: F64, __m256d, __m512d;
+    Wrapping<i32>: I32, __m256i, __m512i;
+}
+
+/// Code that is written once for every vector of `E`s.
+pub(super) trait VectorCode<E> {
+    type Argument;
+
+    /// # Safety
+    /// The machine has `V`, and the argument's pointers are valid as its type describes.
+    unsafe fn run<V: Vector<Element = E>>(argument: &Self::Argument);
+}
+
+/// The code for one instruction set.
+pub(super) fn compiled<E: Sum, C: VectorCode<E>>(isa: Isa) -> unsafe fn(&C::Argument) {
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    unsafe fn avx2<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &Operands, scratch: *mut u8) {
+    unsafe fn avx2<E: Sum, C: VectorCode<E>>(argument: &C::Argument) {
         // SAFETY: an `Isa` exists only if the machine has it.
-        unsafe { kernel.task::<V>(task, operands, scratch) }
+        unsafe { C::run::<E::Avx2>(argument) }
     }
 
     #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma,avx512f")]
-    unsafe fn avx512<K: VectorTask, V: Vector>(kernel: &K, task: usize, operands: &Operands, scratch: *mut u8) {
+    #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+    unsafe fn avx512<E: Sum, C: VectorCode<E>>(argument: &C::Argument) {
         // SAFETY: as above.
-        unsafe { kernel.task::<V>(task, operands, scratch) }
+        unsafe { C::run::<E::Avx512>(argument) }
     }
 
-    match (isa.0, size) {
-        (Level::Baseline, 4) => K::task::<[f32; 4]>,
-        (Level::Baseline, _) => K::task::<[f64; 2]>,
+    match isa.0 {
+        Level::Baseline => C::run::<E::Baseline>,
         #[cfg(target_arch = "x86_64")]
-        (Level::Avx2, 4) => avx2::<K, __m256>,
+        Level::Avx2 => avx2::<E, C>,
         #[cfg(target_arch = "x86_64")]
-        (Level::Avx2, _) => avx2::<K, __m256d>,
-        #[cfg(target_arch = "x86_64")]
-        (Level::Avx512, 4) => avx512::<K, __m512>,
-        #[cfg(target_arch = "x86_64")]
-        (Level::Avx512, _) => avx512::<K, __m512d>,
+        Level::Avx512 => avx512::<E, C>,
     }
 }

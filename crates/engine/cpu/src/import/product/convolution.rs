@@ -5,6 +5,7 @@ use tandem_ir::op::{Convolution, Window};
 use tandem_kernels::Axis;
 use tandem_kernels::elementwise::Primitive::Add;
 
+use super::narrow::Reading;
 use super::pieces::{Dimension, Piece, pieces};
 use super::{Factor, grouped};
 use crate::graph::{NodeId, Strided};
@@ -96,23 +97,30 @@ impl Importer<'_> {
         let sizes = Sizes::new(conv, input, kernel_dims, self.dims(op.results[0]));
 
         self.in_sum_type(op, &|importer, x, weights| {
-            let x = importer.graph.strided(x, input_dims).picked(input_order.iter().copied());
+            let readings = [x.reading, weights.reading];
+            let x = importer.graph.strided(x.node, input_dims).picked(input_order.iter().copied());
             let x = importer.graph.view(&x);
-            let mut weights = importer.graph.strided(weights, kernel_dims).picked(kernel_order.iter().copied());
+            let mut weights = importer.graph.strided(weights.node, kernel_dims).picked(kernel_order.iter().copied());
             for at in (0..conv.window_reversal.len()).filter(|&at| conv.window_reversal[at]) {
                 weights = weights.reversed(at + 1);
             }
             let sums = if sizes.is_worth_padding(count(kernel_dims)) {
-                importer.convolve_padded(&sizes, x, &weights)?
+                importer.convolve_padded(&sizes, x, &weights, readings)?
             } else {
-                importer.convolve_in_pieces(&sizes, x, &weights)?
+                importer.convolve_in_pieces(&sizes, x, &weights, readings)?
             };
             Some(importer.graph.view(&sums.picked(sizes.result_order())))
         })
     }
 
     /// `weights` are `[output feature, spatial..., input feature]`, here and below.
-    fn convolve_padded(&mut self, sizes: &Sizes, x: NodeId, weights: &Strided) -> Option<Strided> {
+    fn convolve_padded(
+        &mut self,
+        sizes: &Sizes,
+        x: NodeId,
+        weights: &Strided,
+        readings: [Reading; 2],
+    ) -> Option<Strided> {
         let each = |field: fn(&Dimension) -> usize| around(1, sizes.spatial.iter().map(field), 1);
         let window = Window {
             window_dimensions: each(|dimension| dimension.taps).into(),
@@ -135,19 +143,25 @@ impl Importer<'_> {
             features: outer[rank + 1],
             view,
         };
-        let sums = self.windows_times_weights(sizes.conv, &windows, weights)?;
+        let sums = self.windows_times_weights(sizes.conv, &windows, weights, readings)?;
         Some(self.graph.strided(sums, &sizes.sums))
     }
 
     /// Adds up products of the input where it lies. Each leaves out the taps that fall on padding or holes.
-    fn convolve_in_pieces(&mut self, sizes: &Sizes, x: NodeId, weights: &Strided) -> Option<Strided> {
+    fn convolve_in_pieces(
+        &mut self,
+        sizes: &Sizes,
+        x: NodeId,
+        weights: &Strided,
+        readings: [Reading; 2],
+    ) -> Option<Strided> {
         let pieces = pieces(&sizes.spatial)?;
         let x = self.graph.consecutive(x);
         let x = self.graph.strided(x, &sizes.input);
         // With one spare element no piece covers the whole array, so each is written at once. Additions of whole
         // arrays would be fused into one pass, which would keep all the products until then.
         let length = count(&sizes.sums) + 1;
-        let zero = self.graph.scalar(self.graph.element(x.source), 0);
+        let zero = self.graph.scalar(readings[0].sum, 0);
         let zeros = self.graph.splat(zero, length);
         let mut sums = self.graph.whole(zeros);
         for piece in pieces {
@@ -157,7 +171,7 @@ impl Importer<'_> {
                 weights = weights.sliced(at + 1, taps.first, taps.count, taps.step);
                 place = place.sliced(at + 2, positions.first, positions.count, positions.step);
             }
-            let product = self.windows_times_weights(sizes.conv, &Windows::of_piece(&x, &piece), &weights)?;
+            let product = self.windows_times_weights(sizes.conv, &Windows::of_piece(&x, &piece), &weights, readings)?;
             let before = self.graph.view(&place);
             let after = self.graph.apply(Add, &[before, product]);
             sums = self.graph.write(Some(sums), length, &place, after);
@@ -166,15 +180,21 @@ impl Importer<'_> {
     }
 
     /// As `[group, batch, positions..., feature within the group]`.
-    fn windows_times_weights(&mut self, conv: &Convolution, windows: &Windows, weights: &Strided) -> Option<NodeId> {
+    fn windows_times_weights(
+        &mut self,
+        conv: &Convolution,
+        windows: &Windows,
+        weights: &Strided,
+        readings: [Reading; 2],
+    ) -> Option<NodeId> {
         let (batch_groups, batch) = grouped(windows.batch, conv.batch_group_count);
         let (feature_groups, features) = grouped(windows.features, conv.feature_group_count);
         let lines = [&[batch], &windows.positions[..]].concat();
         let depth = [&windows.taps[..], &[features]].concat();
-        let left = Factor::new(&windows.view, &[batch_groups, feature_groups], &lines, &depth);
+        let left = Factor::new(&windows.view, readings[0], &[batch_groups, feature_groups], &lines, &depth);
 
         let (groups, outputs) = grouped(weights.axes[0], conv.feature_group_count * conv.batch_group_count);
-        let right = Factor::new(weights, &[groups], &[outputs], &weights.axes[1..]);
+        let right = Factor::new(weights, readings[1], &[groups], &[outputs], &weights.axes[1..]);
         self.product(left, right)
     }
 }

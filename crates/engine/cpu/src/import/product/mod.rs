@@ -1,37 +1,45 @@
 //! `dot_general` and `convolution`, both as products of batches of strided matrices.
 //!
-//! An operand is copied into the form that a kernel likes best only if the copy is about as large as the operand.
+//! An operand is copied into the form that a kernel likes best only if a loop keeps it, and the copy is small.
 
 mod convolution;
+mod narrow;
 mod pieces;
 mod vector;
 
 use tandem_ir::ElementType::{self, *};
 use tandem_ir::op::{Binary, Dot};
 use tandem_ir::{Op, OpId, OpKind, ValueId};
-use tandem_kernels::elementwise::Primitive::{self, Add, Subtract};
-use tandem_kernels::product::{Left, Matrices, PANEL_ROWS, Pack, Right, Sides, panel_columns};
+use tandem_kernels::elementwise::Primitive::{self, Add, Multiply, Subtract};
+use tandem_kernels::product::{Arithmetic, Matrices, Pack, Product, can_widen};
 use tandem_kernels::{Axis, Layout};
 
+use self::narrow::{Operand, Reading};
+use super::batched::are_tiny_products;
 use super::{Importer, LARGEST_COUNT, others};
 use crate::graph::{NodeId, Special, Strided};
 
 /// A product with no more multiplications than this is elementwise work and a sum, which fuse and can become native.
 const TINY: usize = 64;
-/// Panels of this size are packed however little of them is the operand.
+/// Panels of this size are packed however little of them is the operand, and none above the second size are.
 const SMALL_PANELS_BYTES: usize = 64 << 10;
+const LARGEST_PANELS_BYTES: usize = 8 << 20;
+/// Beside so many rows, packing the other side on every trip of a loop costs nothing.
+const MANY_ROWS: usize = 256;
 
 /// One side of a product. The view's axes are those of the batch, then of the lines, then of the depth.
 #[derive(Clone)]
 struct Factor {
     view: Strided,
+    reading: Reading,
     batch_rank: usize,
     depth_rank: usize,
 }
 
 impl Factor {
-    fn new(view: &Strided, batch: &[Axis], lines: &[Axis], depth: &[Axis]) -> Self {
-        Self { view: view.with_axes([batch, lines, depth].concat()), batch_rank: batch.len(), depth_rank: depth.len() }
+    fn new(view: &Strided, reading: Reading, batch: &[Axis], lines: &[Axis], depth: &[Axis]) -> Self {
+        let view = view.with_axes([batch, lines, depth].concat());
+        Self { view, reading, batch_rank: batch.len(), depth_rank: depth.len() }
     }
 
     fn groups(&self) -> [&[Axis]; 3] {
@@ -42,7 +50,7 @@ impl Factor {
 
     fn matrices(&self) -> Matrices {
         let [batch, lines, depth] = self.groups().map(|axes| Layout::new(axes.iter().copied()));
-        Matrices { batch, lines, depth }
+        Matrices { element: self.reading.stored, batch, lines, depth }
     }
 
     fn sizes(&self) -> [usize; 3] {
@@ -72,11 +80,11 @@ fn grouped(axis: Axis, groups: usize) -> (Axis, Axis) {
 }
 
 impl Importer<'_> {
-    /// The operands in the type that sums are made in, multiplied by `product` as real numbers, in the result's type.
+    /// The operands multiplied by `product` as real numbers, in the result's type.
     fn in_sum_type(
         &mut self,
         op: &Op,
-        product: &dyn Fn(&mut Self, NodeId, NodeId) -> Option<NodeId>,
+        product: &dyn Fn(&mut Self, Operand, Operand) -> Option<NodeId>,
     ) -> Option<NodeId> {
         let elements = [op.operands[0], op.operands[1], op.results[0]].map(|value| self.ty(value).element);
         let any = |test: fn(ElementType) -> bool| elements.into_iter().any(test);
@@ -88,7 +96,7 @@ impl Importer<'_> {
         };
         let [a, b] = [0, 1].map(|at| self.parts(self.values[op.operands[at]]));
         let mut times = |x, y| {
-            let (x, y) = (self.convert(x, real)?, self.convert(y, real)?);
+            let (x, y) = (self.operand(x, real)?, self.operand(y, real)?);
             product(self, x, y)
         };
         let mut result = times(a.0, b.0)?;
@@ -115,11 +123,11 @@ impl Importer<'_> {
     }
 
     pub(super) fn dot_general(&mut self, op: &Op, dot: &Dot, exchanged: bool) -> Option<NodeId> {
-        let factor = |importer: &mut Self, x: NodeId, operand: ValueId, batch: &[usize], depth: &[usize]| {
-            let view = importer.graph.strided(x, importer.dims(operand));
+        let factor = |importer: &mut Self, x: Operand, operand: ValueId, batch: &[usize], depth: &[usize]| {
+            let view = importer.graph.strided(x.node, importer.dims(operand));
             let lines = others(view.axes.len(), &[batch, depth]);
             let [batch, lines, depth] = [batch, &lines, depth].map(|group| view.picked(group.iter().copied()).axes);
-            Factor::new(&view, &batch, &lines, &depth)
+            Factor::new(&view, x.reading, &batch, &lines, &depth)
         };
         let factors = |importer: &mut Self, a, b| {
             let left =
@@ -133,7 +141,8 @@ impl Importer<'_> {
         let depth: usize = dot.lhs_contracting_dimensions.iter().map(|&at| self.dims(op.operands[0])[at]).product();
         let is_alike = [a, b].iter().all(|&x| self.graph.element(x) == result.element);
         if result.element.is_complex() && is_alike && result.count.saturating_mul(depth) <= 4 * TINY {
-            let (left, right) = factors(self, a, b);
+            let reading = Reading { stored: result.element, sum: result.element };
+            let (left, right) = factors(self, Operand { node: a, reading }, Operand { node: b, reading });
             return self.sum_of_products(&left, &right);
         }
         self.in_sum_type(op, &|importer, a, b| {
@@ -146,12 +155,13 @@ impl Importer<'_> {
     fn product(&mut self, left: Factor, right: Factor) -> Option<NodeId> {
         let [batch, rows, depth] = left.sizes();
         let [_, columns, _] = right.sizes();
-        let element = self.graph.element(left.view.source);
+        let sum = left.reading.sum;
         let multiplications = (rows * columns).checked_mul(depth).filter(|&each| each < usize::MAX / 64 / batch)?;
-        if let Some(product) = self.tiny_products([&left.view, &right.view], [left.groups(), right.groups()]) {
-            return Some(product);
+        if sum.is_float() && are_tiny_products([batch, rows, columns, depth]) {
+            let (left, right) = (self.widened_factor(left)?, self.widened_factor(right)?);
+            return Some(self.tiny_products([&left.view, &right.view], [left.groups(), right.groups()]));
         }
-        if !element.is_float() || multiplications <= TINY || depth == 1 || rows * columns == 1 {
+        if !can_widen(sum, sum) || multiplications <= TINY || depth == 1 || rows * columns == 1 {
             return self.sum_of_products(&left, &right);
         }
         if columns == 1 {
@@ -160,40 +170,52 @@ impl Importer<'_> {
         if rows == 1 {
             return self.times_vector(right, left);
         }
-        let count = batch * rows * columns;
-        let (left_form, left_node) = self.left_side(&left);
-        let (right_form, right_node) = self.right_side(&right, left.held() + right.held() + count);
-        let special = Special::MatMul(Sides { left: left_form, right: right_form }, [batch, rows, columns, depth]);
-        Some(self.graph.special(special, &[left_node, right_node], element, count))
-    }
-
-    /// The kernel reads the left side one element at a time, so packing helps only where the depth is spread out.
-    fn left_side(&mut self, factor: &Factor) -> (Left, NodeId) {
-        let matrices = factor.matrices();
-        let x = self.graph.view(&factor.view);
-        let pack = Pack { matrices: matrices.clone(), width: PANEL_ROWS, size: self.graph.element(x).size() };
-        match (matrices.depth.is_dense(), matrices.lines.stride()) {
-            (true, Some(stride)) => (Left::Rows { batch: matrices.batch, stride }, x),
-            (false, _) if pack.count() <= 2 * factor.held() => (Left::Packed, self.packed(pack, x)),
-            _ => (Left::Strided(matrices), x),
+        // Packing a depth that lies in runs means turning it. As the left operand, it is read where it lies.
+        let fills_vectors = rows.is_multiple_of(16) || rows >= 48;
+        if fills_vectors && 2 * rows <= columns.min(depth) && right.matrices().depth.is_dense() {
+            let turned = self.times_matrix(&right, &left)?;
+            let view = self.graph.strided(turned, &[batch, columns, rows]).picked([0, 2, 1]);
+            return Some(self.graph.view(&view));
         }
+        self.times_matrix(&left, &right)
     }
 
-    /// A few columns are padded to a whole panel, which may outweigh the elements of all operands and the result.
-    fn right_side(&mut self, factor: &Factor, all_elements: usize) -> (Right, NodeId) {
-        let x = self.graph.view(&factor.view);
-        let size = self.graph.element(x).size();
-        let pack = Pack { matrices: factor.matrices(), width: panel_columns(size, self.graph.isa), size };
-        if pack.count() <= (2 * all_elements).max(SMALL_PANELS_BYTES / size) {
-            (Right::Packed, self.packed(pack, x))
-        } else {
-            (Right::Strided(pack.matrices), x)
+    fn times_matrix(&mut self, left: &Factor, right: &Factor) -> Option<NodeId> {
+        let [batch, rows, depth] = left.sizes();
+        let [_, columns, _] = right.sizes();
+        let (sum, isa) = (left.reading.sum, self.graph.isa);
+        let arithmetic = Arithmetic::choose([left.reading.stored, right.reading.stored], sum, isa);
+        let (a, mut b) = (self.graph.view(&left.view), self.graph.view(&right.view));
+
+        let words = Pack::words(&right.matrices(), arithmetic, isa);
+        let affordable =
+            (2 * right.held() * right.reading.stored.size()).clamp(SMALL_PANELS_BYTES, LARGEST_PANELS_BYTES);
+        let is_kept = self.graph.depth(b) < self.graph.depth(a);
+        let widens = right.reading.stored != arithmetic.element();
+        let is_packed = is_kept && !widens && rows < MANY_ROWS && words * sum.size() <= affordable;
+        if is_packed {
+            b = self.graph.special(Special::Pack(right.matrices(), arithmetic), &[b], sum, words);
         }
-    }
+        let mut product = Product { left: left.matrices(), right: right.matrices(), arithmetic, is_packed };
+        if arithmetic == Arithmetic::Bf16Pairs
+            && let Some(wide) = self.before_rounding(b, a)
+        {
+            (b, product.right.element) = (wide, F32);
+        }
+        let sums = self.graph.special(Special::MatMul(product), &[a, b], sum, batch * rows * columns);
+        if arithmetic != Arithmetic::I8Quads {
+            return Some(sums);
+        }
 
-    fn packed(&mut self, pack: Pack, x: NodeId) -> NodeId {
-        let count = pack.count();
-        self.graph.special(Special::Pack(pack), &[x], self.graph.element(x), count)
+        // The kernel has added 128 to each element on the right.
+        let values = self.in_full_width(&left.view, left.reading)?;
+        let zero = self.graph.scalar(sum, 0);
+        let totals = self.graph.reduce(Add, values, zero, [batch * rows, depth, 1]);
+        let excess = self.graph.with_number(Multiply, totals, 128.0);
+        let mut spread = self.graph.strided(excess, &[batch * rows, 1]);
+        spread.axes[1].size = columns;
+        let excess = self.graph.view(&spread);
+        Some(self.graph.apply(Subtract, &[sums, excess]))
     }
 
     fn sum_of_products(&mut self, left: &Factor, right: &Factor) -> Option<NodeId> {
@@ -202,8 +224,9 @@ impl Importer<'_> {
         let [a_batch, a_lines, a_depth] = left.groups();
         let [b_batch, b_lines, b_depth] = right.groups();
         let repeat = |size| [Axis { size, stride: 0 }];
-        let a = self.graph.view(&left.view.with_axes([a_batch, a_lines, a_depth, &repeat(columns)].concat()));
-        let b = self.graph.view(&right.view.with_axes([b_batch, &repeat(rows), b_depth, b_lines].concat()));
+        let a = left.view.with_axes([a_batch, a_lines, a_depth, &repeat(columns)].concat());
+        let b = right.view.with_axes([b_batch, &repeat(rows), b_depth, b_lines].concat());
+        let (a, b) = (self.in_full_width(&a, left.reading)?, self.in_full_width(&b, right.reading)?);
         let products = self.binary(Binary::Multiply, a, b)?;
         let element = self.graph.element(a);
         let zero = self.graph.scalar(element.real(), 0);

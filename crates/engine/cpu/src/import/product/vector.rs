@@ -5,6 +5,7 @@ use tandem_kernels::elementwise::Primitive::Add;
 use tandem_kernels::product::MatVec;
 use tandem_kernels::{Axis, Layout};
 
+use super::narrow::Reading;
 use super::{Factor, grouped};
 use crate::graph::{NodeId, Special, Strided};
 use crate::import::Importer;
@@ -23,10 +24,9 @@ impl Importer<'_> {
     /// As `[batch, lines]`.
     pub(super) fn times_vector(&mut self, mut matrix: Factor, vector: Factor) -> Option<NodeId> {
         let [batch, lines, depth] = matrix.sizes();
-        let element = self.graph.element(matrix.view.source);
-        let bytes = batch * lines * depth * element.size();
+        let bytes = batch * lines * depth * matrix.reading.sum.size();
         let matrices = matrix.matrices();
-        let vector_node = self.graph.view(&vector.view);
+        let vector_node = self.in_full_width(&vector.view, vector.reading)?;
         // Whether a loop has the same matrix on every trip, so that a copy is made only once.
         let is_kept =
             self.graph.depth(matrix.view.source) < self.graph.depth(vector_node) && matrix.view.shift.is_none();
@@ -41,7 +41,7 @@ impl Importer<'_> {
             let [batch_axes, line_axes, depth_axes] = matrix.groups();
             let turned = self.graph.view(&matrix.view.with_axes([batch_axes, depth_axes, line_axes].concat()));
             let copy = Strided::dense(self.graph.whole(turned), &[batch, depth, lines]);
-            matrix = Factor { view: copy.picked([0, 2, 1]), batch_rank: 1, depth_rank: 1 };
+            matrix = Factor { view: copy.picked([0, 2, 1]), batch_rank: 1, depth_rank: 1, ..matrix };
         }
         let vector = self.graph.consecutive(vector_node);
         Some(self.call_matvec(&matrix, vector))
@@ -87,12 +87,13 @@ impl Importer<'_> {
 
         if run_length(&matrices.batch) >= LONG_ROW.max(run_length(&matrices.depth)) {
             let [vector_batch, _, vector_depth] = vector.groups();
-            let turned = self.graph.view(&vector.view.with_axes([vector_depth, vector_batch].concat()));
+            let turned = vector.view.with_axes([vector_depth, vector_batch].concat());
+            let turned = self.in_full_width(&turned, vector.reading)?;
             let turned = self.graph.consecutive(turned);
             let weights = self.graph.strided(turned, &[depth * batch]);
             let weights = weights.with_axes([repeated(lines), weights.axes[0]]);
             let values = matrix.view.with_axes([line_axes, depth_axes, batch_axes].concat());
-            let sums = self.weighted_sums(&values, &weights, [lines, depth, batch])?;
+            let sums = self.weighted_sums(&values, matrix.reading, &weights, [lines, depth, batch])?;
             let sums = self.graph.strided(sums, &[lines, batch]).picked([1, 0]);
             return Some(self.graph.view(&sums));
         }
@@ -103,17 +104,23 @@ impl Importer<'_> {
         let is_across_lines = row >= LONG_ROW && run_length(&matrices.depth) < 4 * LONG_ROW && !would_be_cut;
         let (outer_axes, row_axes) = line_axes.split_at(line_axes.len() - usize::from(is_across_lines));
         let row = if is_across_lines { row } else { 1 };
-        let weights = self.graph.view(&vector.view);
+        let weights = self.in_full_width(&vector.view, vector.reading)?;
         let weights = self.graph.consecutive(weights);
         let weights = self.graph.strided(weights, &[batch, depth]);
         let weights = weights.with_axes([weights.axes[0], repeated(lines / row), weights.axes[1], repeated(row)]);
         let values = matrix.view.with_axes([batch_axes, outer_axes, depth_axes, row_axes].concat());
-        self.weighted_sums(&values, &weights, [batch * lines / row, depth, row])
+        self.weighted_sums(&values, matrix.reading, &weights, [batch * lines / row, depth, row])
     }
 
     /// Sums the products along the middle of the shape.
-    fn weighted_sums(&mut self, values: &Strided, weights: &Strided, shape: [usize; 3]) -> Option<NodeId> {
-        let values = self.graph.view(values);
+    fn weighted_sums(
+        &mut self,
+        values: &Strided,
+        reading: Reading,
+        weights: &Strided,
+        shape: [usize; 3],
+    ) -> Option<NodeId> {
+        let values = self.in_full_width(values, reading)?;
         let weights = self.graph.view(weights);
         let products = self.binary(Binary::Multiply, values, weights)?;
         let zero = self.graph.scalar(self.graph.element(values), 0);

@@ -1,6 +1,6 @@
 //! Appends named x86 instructions to a buffer, through `iced_x86`'s encoder. An address is an offset in the buffer.
 
-use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 
 /// An operand that may be in memory.
 #[derive(Clone, Copy)]
@@ -16,8 +16,8 @@ pub enum Last {
     Mask(Register),
 }
 
-/// A jump whose target is not known yet, by its address.
-pub struct ForwardJump(usize);
+/// A jump whose target is not known yet, with its address.
+pub struct ForwardJump(Code, usize);
 
 pub struct Assembler {
     encoder: Encoder,
@@ -53,6 +53,27 @@ impl Assembler {
         self.length += encoded.expect("the operands suit the instruction");
     }
 
+    /// Like `add`, for only the lanes that a mask register has. The others stay in memory, and become 0 in a register.
+    pub fn add_masked(&mut self, instruction: Result<Instruction, IcedError>, mask: Register) {
+        self.add(instruction.map(|mut instruction| {
+            instruction.set_op_mask(mask);
+            instruction.set_zeroing_masking(instruction.op0_kind() == OpKind::Register);
+            instruction
+        }));
+    }
+
+    /// Takes `on_true` in the lanes that a mask register has.
+    pub fn blend(&mut self, code: Code, out: Register, mask: Register, on_false: Register, on_true: Operand) {
+        let instruction = match on_true {
+            Operand::Register(register) => Instruction::with3(code, out, on_false, register),
+            Operand::Memory(memory) => Instruction::with3(code, out, on_false, memory),
+        };
+        self.add(instruction.map(|mut instruction| {
+            instruction.set_op_mask(mask);
+            instruction
+        }));
+    }
+
     /// A vector instruction. One that has a single source has no `first`.
     pub fn vector(&mut self, code: Code, out: Register, first: Option<Register>, second: Operand, last: Option<Last>) {
         // The constructors are overloaded by type, so each kind of `second` needs its own copy of this match.
@@ -80,16 +101,16 @@ impl Assembler {
         self.add(Instruction::with_branch(code, target as u64));
     }
 
-    pub fn jump_forward(&mut self) -> ForwardJump {
+    pub fn jump_forward(&mut self, code: Code) -> ForwardJump {
         let address = self.here();
-        self.jump(Code::Jmp_rel32_64, address);
-        ForwardJump(address)
+        self.jump(code, address);
+        ForwardJump(code, address)
     }
 
     /// Makes the jump go to what comes next.
-    pub fn land(&mut self, ForwardJump(address): ForwardJump) {
+    pub fn land(&mut self, ForwardJump(code, address): ForwardJump) {
         let mut patch = Self { length: address, ..Self::default() };
-        patch.jump(Code::Jmp_rel32_64, self.here());
+        patch.jump(code, self.here());
         let mut bytes = self.encoder.take_buffer();
         bytes[address..patch.length].copy_from_slice(&patch.encoder.take_buffer());
         self.encoder.set_buffer(bytes);

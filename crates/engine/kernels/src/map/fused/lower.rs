@@ -1,4 +1,6 @@
-//! Primitives as AVX2 instructions on numbered values. Only the sign bit of a boolean's lane counts.
+//! Primitives as AVX2 instructions on numbered values, which `wide` can turn into AVX-512.
+//!
+//! Only the sign bit of a boolean's lane counts.
 
 use std::ops::Range;
 
@@ -113,6 +115,8 @@ impl Instruction {
 
 pub struct Listing {
     pub lane: usize,
+    /// Whether it is for AVX-512.
+    pub is_wide: bool,
     pub instructions: Vec<Instruction>,
     pub constants: Vec<u64>,
 }
@@ -133,11 +137,17 @@ pub fn supports(op: Primitive, input: ElementType, output: ElementType, lane: us
     }
 }
 
-pub fn lower(staged: &Staged, stretch: Range<usize>, original: &[usize], streams: &[Option<Stream>]) -> Listing {
+pub fn lower(
+    staged: &Staged,
+    stretch: Range<usize>,
+    original: &[usize],
+    streams: &[Option<Stream>],
+    is_wide: bool,
+) -> Listing {
     let formula = &staged.formula;
     // For each term of the stretch, the instruction that gives it.
     let mut made = vec![None; stretch.len()];
-    let mut listing = Listing { lane: staged.lane, instructions: Vec::new(), constants: Vec::new() };
+    let mut listing = Listing { lane: staged.lane, is_wide, instructions: Vec::new(), constants: Vec::new() };
     for index in stretch.clone().filter(|&index| staged.is_simple[index]) {
         let Source::Apply(op, arguments) = &formula.terms[index].source else { continue };
         let value = |&argument: &usize| {
@@ -353,7 +363,12 @@ impl Listing {
         let Value::Constant(at) = by else { unreachable!("only a rotation by a constant is supported") };
         let bits = 8 * self.lane as u8;
         let amount = self.constants[at] as u8 % bits;
-        let x = Value::Made(self.in_register(x));
+        let x = self.in_register(x);
+        if self.is_wide {
+            let code = self.form([EVEX_Vprold_zmm_k1z_zmmm512b32_imm8, EVEX_Vprolq_zmm_k1z_zmmm512b64_imm8]);
+            return self.push(Instruction::Shift(x, code, amount));
+        }
+        let x = Value::Made(x);
         let high = self.shift(x, Direction::Left, amount);
         let low = self.shift(x, Direction::Right, bits - amount);
         self.binary(OR, high, low)

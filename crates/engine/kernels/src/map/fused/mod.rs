@@ -1,4 +1,4 @@
-//! Stretches of simple arithmetic as generated AVX2 loops, which keep their values in registers.
+//! Stretches of simple arithmetic as generated AVX2 or AVX-512 loops, which keep their values in registers.
 //!
 //! One function for each primitive stores every intermediate tile, and is bound by those stores. Cranelift's vectors
 //! stop at 128 bits, so these loops are assembled with `iced_x86`. They give the bits that the functions do.
@@ -7,6 +7,7 @@ mod assembler;
 mod lower;
 mod math;
 mod spill;
+mod wide;
 mod x86;
 
 use std::ops::Range;
@@ -16,6 +17,7 @@ use memmap2::{Mmap, MmapMut};
 use tandem_tensor::ElementType;
 
 use super::{Formula, Source};
+use crate::Isa;
 
 /// A formula in an order that puts its simple terms in few stretches.
 pub(super) struct Staged {
@@ -95,10 +97,12 @@ impl Assembly {
         staged: &Staged,
         stretch: Range<usize>,
         row: usize,
+        isa: Isa,
         original: &[usize],
         streams: &[Option<Stream>],
     ) -> Option<usize> {
-        x86::emit(lower::lower(staged, stretch, original, streams), row, &mut self.0)
+        let is_wide = isa.vector_bytes() == 64 && row * staged.lane > 32;
+        x86::emit(lower::lower(staged, stretch, original, streams, is_wide), row, &mut self.0)
     }
 
     /// None where memory may not be executable.
@@ -114,7 +118,7 @@ pub(super) struct Code(Mmap);
 
 impl Code {
     /// # Safety
-    /// The machine has AVX2, a stretch starts at `offset`, and its streams in the table are valid for the rows.
+    /// The machine has the instruction set, a stretch starts at `offset`, and its streams in the table are valid for the rows.
     #[inline(always)]
     pub unsafe fn call(&self, offset: usize, table: *mut *mut u8, rows: usize, length: usize) {
         #[cfg(target_arch = "x86_64")]

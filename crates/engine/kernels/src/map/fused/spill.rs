@@ -2,7 +2,7 @@
 
 use super::lower::{Instruction, Value};
 
-/// How many values may be set aside at once. Their room stays within a page of the stack.
+/// How many values may be set aside at once.
 pub const SLOTS: usize = 24;
 
 struct Spiller {

@@ -154,7 +154,8 @@ impl<'f> Planner<'f> {
                 written.push(index);
             }
         }
-        let offset = self.assembly.add(staged, stretch.clone(), self.map.row, &self.original, &self.streams)?;
+        let offset =
+            self.assembly.add(staged, stretch.clone(), self.map.row, self.isa, &self.original, &self.streams)?;
         self.map.steps.push(Step::Stretch(offset));
         written.iter().for_each(|&index| self.deliver(index));
         written.extend(stretch.clone().flat_map(|index| self.arguments(index)));
