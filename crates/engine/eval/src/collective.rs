@@ -1,7 +1,7 @@
 //! Collectives as pure functions of what every member of a group brings. Reductions go in the group's order.
 
 use tandem_ir::op::{Collective, CollectiveKind};
-use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result, Tensor, Type};
+use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result, Shape, Tensor, Type};
 
 use crate::combine::combine;
 use crate::number::{Rows, integers};
@@ -97,23 +97,27 @@ pub fn process_groups(op: &Collective, grid: Grid) -> Result<Vec<Vec<usize>>> {
     Ok(groups.into_iter().flat_map(expand).collect())
 }
 
-/// The results of each member of one of the [`process_groups`], from the [`Module::inputs`] of each.
+/// The results of each member of one of the [`process_groups`], from the [`Module::inputs`] of each. It may
+/// overwrite an input that nobody else holds.
 pub fn collective(
     module: &Module,
     op: OpId,
     grid: Grid,
     group: &[usize],
-    inputs: &[Vec<Tensor>],
+    mut inputs: Vec<Vec<Tensor>>,
 ) -> Result<Vec<Vec<Tensor>>> {
     let site = Site { module, id: op };
     let OpKind::Collective(op) = &site.op().kind else {
         return Err(site.blame(Diagnostic::internal("this op is not a collective")));
     };
     let ids = group.iter().map(|&process| Ids::of(op).of_process(grid, process)).collect();
-    let meeting = Meeting { site, op, ids, inputs };
+    let count = site.op().results.len();
+    let meeting = Meeting { site, op, ids, rest: inputs.iter_mut().map(|inputs| inputs.split_off(count)).collect() };
+    let mut operands: Vec<_> = inputs.into_iter().map(Vec::into_iter).collect();
     let mut results = vec![Vec::new(); group.len()];
-    for index in 0..site.op().results.len() {
-        let shares = meeting.exchange(index).map_err(|error| site.blame(error))?;
+    for index in 0..count {
+        let parts = operands.iter_mut().flat_map(Iterator::next).collect();
+        let shares = meeting.exchange(index, parts).map_err(|error| site.blame(error))?;
         results.iter_mut().zip(shares).for_each(|(results, share)| results.push(share));
     }
     results.into_iter().map(|results| site.checked(results).map_err(|error| site.blame(error))).collect()
@@ -124,13 +128,13 @@ struct Meeting<'a> {
     op: &'a Collective,
     /// Of each member, as the op's groups number them.
     ids: Vec<i64>,
-    inputs: &'a [Vec<Tensor>],
+    /// Of each member, the inputs after those that are exchanged: perhaps the roots, and then the body's captures.
+    rest: Vec<Vec<Tensor>>,
 }
 
 impl Meeting<'_> {
-    /// Result `index` of each member.
-    fn exchange(&self, index: usize) -> Result<Vec<Tensor>> {
-        let parts: Vec<Tensor> = self.inputs.iter().map(|inputs| inputs[index].clone()).collect();
+    /// Result `index` of each member, from that operand of each.
+    fn exchange(&self, index: usize, parts: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let (members, first) = (parts.len(), &parts[0]);
         for part in &parts {
             let agree = part.shape() == first.shape();
@@ -143,8 +147,8 @@ impl Meeting<'_> {
         };
         match self.op.kind {
             CollectiveKind::AllGather { dimension } => Ok(vec![concatenate(&parts, dimension)?; members]),
-            CollectiveKind::AllReduce => Ok(vec![self.reduce(&parts)?; members]),
-            CollectiveKind::ReduceScatter { dimension } => split(&self.reduce(&parts)?, dimension, members),
+            CollectiveKind::AllReduce => Ok(vec![self.reduce(parts)?; members]),
+            CollectiveKind::ReduceScatter { dimension } => split(&self.reduce(parts)?, dimension, members),
             CollectiveKind::AllToAll { split_dimension, concat_dimension, .. } => {
                 let pieces =
                     parts.iter().map(|part| split(part, split_dimension, members)).collect::<Result<Vec<_>>>()?;
@@ -163,7 +167,7 @@ impl Meeting<'_> {
             CollectiveKind::Broadcast => Ok(vec![parts[self.root(index)?].clone(); members]),
             CollectiveKind::Reduce => {
                 let mut results = vec![zeros()?; members];
-                results[self.root(index)?] = self.reduce(&parts)?;
+                results[self.root(index)?] = self.reduce(parts)?;
                 Ok(results)
             }
         }
@@ -175,17 +179,18 @@ impl Meeting<'_> {
         if op.operands.len() == op.results.len() {
             return Ok(0);
         }
-        let roots = &self.inputs[0][op.results.len()];
-        require!(self.inputs.iter().all(|inputs| inputs[op.results.len()] == *roots), "replicas disagree on the root");
+        let roots = &self.rest[0][0];
+        require!(self.rest.iter().all(|rest| rest[0] == *roots), "replicas disagree on the root");
         let root = integers(roots)[index];
         require!((0..members as i64).contains(&root), "expected a root below {members}, found {root}");
         Ok(root as usize)
     }
 
-    fn reduce(&self, parts: &[Tensor]) -> Result<Tensor> {
-        let mut body = self.site.body(0, &self.inputs[0][self.site.op().operands.len()..])?;
+    fn reduce(&self, mut parts: Vec<Tensor>) -> Result<Tensor> {
+        let roots = self.site.op().operands.len() - self.site.op().results.len();
+        let mut body = self.site.body(0, &self.rest[0][roots..])?;
         if let Some(op) = body.binary().filter(|_| body.elements[0] == parts[0].element())
-            && let Some(total) = combine(op, parts)
+            && let Some(total) = combine(op, &mut parts)
         {
             return Ok(total);
         }
@@ -198,8 +203,16 @@ impl Meeting<'_> {
     }
 }
 
+/// Pieces may share the tensor's memory. No result is thereby part of a caller's array: a total is new, and the pieces
+/// of an all-to-all are joined into new tensors.
 fn split(tensor: &Tensor, dimension: usize, parts: usize) -> Result<Vec<Tensor>> {
     let size = tensor.shape()[dimension];
     require!(size.is_multiple_of(parts), "dimension {dimension} has size {size}, which {parts} devices cannot share");
+    if parts > 1 && !tensor.bytes().is_empty() && tensor.shape()[..dimension].iter().all(|&size| size == 1) {
+        let (mut shape, bytes) = (Shape::from_slice(tensor.shape()), tensor.clone().into_shared());
+        shape[dimension] /= parts;
+        let piece = |chunk| Tensor::from_shared(tensor.element(), &shape, bytes.slice_ref(chunk));
+        return Ok(bytes.chunks(bytes.len() / parts).map(piece).collect());
+    }
     (0..parts).map(|part| slice_along(tensor, dimension, part * size / parts, (part + 1) * size / parts)).collect()
 }

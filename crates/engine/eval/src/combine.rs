@@ -12,8 +12,8 @@ use tandem_ir::{ElementType, Tensor};
 /// Elements of the total that stay in the nearest cache while all the parts are combined with them.
 const BLOCK: usize = 2048;
 
-/// From left to right, for tensors of one type. `None` if the op has no quick form for that type.
-pub(crate) fn combine(op: Binary, parts: &[Tensor]) -> Option<Tensor> {
+/// Combines tensors of one type from left to right, into the first. `None` if the op has no quick form for that type.
+pub(crate) fn combine(op: Binary, parts: &mut [Tensor]) -> Option<Tensor> {
     use ElementType as E;
     match (parts[0].element(), op) {
         (E::F32, _) => floats::<f32, f32>(op, parts, |x| x, |x| x),
@@ -40,7 +40,7 @@ pub(crate) fn combine(op: Binary, parts: &[Tensor]) -> Option<Tensor> {
 /// `Wide` is `T`, or has more than twice its digits, so that rounding twice gives what rounding once would.
 fn floats<T: Pod, Wide: Float>(
     op: Binary,
-    parts: &[Tensor],
+    parts: &mut [Tensor],
     widen: impl Fn(T) -> Wide,
     narrow: impl Fn(Wide) -> T,
 ) -> Option<Tensor> {
@@ -54,7 +54,7 @@ fn floats<T: Pod, Wide: Float>(
     })
 }
 
-fn integers<T: Pod + PrimInt + WrappingAdd + WrappingMul>(op: Binary, parts: &[Tensor]) -> Option<Tensor> {
+fn integers<T: Pod + PrimInt + WrappingAdd + WrappingMul>(op: Binary, parts: &mut [Tensor]) -> Option<Tensor> {
     Some(match op {
         Binary::Add => fold(parts, |a: T, b| a.wrapping_add(&b)),
         Binary::Multiply => fold(parts, |a: T, b| a.wrapping_mul(&b)),
@@ -66,13 +66,13 @@ fn integers<T: Pod + PrimInt + WrappingAdd + WrappingMul>(op: Binary, parts: &[T
     })
 }
 
-fn fold<T: Pod>(parts: &[Tensor], function: impl Fn(T, T) -> T) -> Tensor {
-    let mut total = parts[0].clone();
+fn fold<T: Pod>(parts: &mut [Tensor], function: impl Fn(T, T) -> T) -> Tensor {
+    let (total, others) = parts.split_first_mut().expect("a group has a member");
     for (index, block) in total.values_mut::<T>().chunks_mut(BLOCK).enumerate() {
-        for part in &parts[1..] {
+        for part in &*others {
             let values = &part.values::<T>()[index * BLOCK..];
             block.iter_mut().zip(values).for_each(|(total, &value)| *total = function(*total, value));
         }
     }
-    total
+    total.clone()
 }

@@ -22,9 +22,9 @@ fn all_reduce(body: &str, parts: &[Tensor]) -> (Tensor, usize) {
     let text = text.replace("$T", &format!("tensor<{}x{element}>", parts[0].len()));
     let module = tandem_syntax::parse(Source::new("test", text.replace("$S", &format!("tensor<{element}>")))).unwrap();
     let op = module[module.entry().unwrap().body].ops[0];
-    let inputs: Vec<_> = parts.iter().map(|part| vec![part.clone()]).collect();
+    let inputs = parts.iter().map(|part| vec![Tensor::from_raw(element, part.shape(), part.bytes())]).collect();
     let budget = Budget::new(usize::MAX, 0);
-    let run = || collective(&module, op, Grid { replicas: MEMBERS, partitions: 1 }, &[0, 1, 2], &inputs).unwrap();
+    let run = || collective(&module, op, Grid { replicas: MEMBERS, partitions: 1 }, &[0, 1, 2], inputs).unwrap();
     (budget.spend(run).unwrap().remove(0).remove(0), budget.peak())
 }
 
@@ -52,7 +52,7 @@ fn bits(tensor: &Tensor) -> Vec<Option<Vec<u8>>> {
 }
 
 #[test]
-fn common_reductions_give_the_same_bits_in_the_memory_of_their_result() {
+fn common_reductions_give_the_same_bits_and_take_no_memory() {
     use ElementType::*;
     let cases: [(&[_], &[_]); 4] = [
         (&[F16, F32, F64], &["add", "multiply", "maximum", "minimum"]),
@@ -67,7 +67,7 @@ fn common_reductions_give_the_same_bits_in_the_memory_of_their_result() {
                 let (found, peak) = all_reduce(&format!("%c = stablehlo.{op} %a, %b : $S"), &parts);
                 let in_two_ops = format!("%d = stablehlo.{op} %a, %b : $S\n%c = stablehlo.reshape %d : ($S) -> $S");
                 assert!(bits(&found) == bits(&all_reduce(&in_two_ops, &parts).0), "{op} of {element}");
-                assert_eq!(peak, found.bytes().len(), "{op} of {element}");
+                assert_eq!(peak, 0, "{op} of {element}");
             }
         }
     }

@@ -120,7 +120,7 @@ fn across_replicas(op: &str) -> [Vec<i32>; 2] {
     while let [Step::Request(op), _] = [0, 1].map(|replica| frames[replica].resume(&mut values[replica]).unwrap()) {
         values = match module[op].kind {
             OpKind::ReplicaId => [0u32, 1].map(|id| vec![Tensor::scalar(id)]),
-            _ => tandem_eval::collective(&module, op, Grid { replicas: 2, partitions: 1 }, &[0, 1], &values)
+            _ => tandem_eval::collective(&module, op, Grid { replicas: 2, partitions: 1 }, &[0, 1], values.to_vec())
                 .unwrap()
                 .try_into()
                 .unwrap(),

@@ -124,7 +124,7 @@ impl Runner {
             return Ok(false);
         }
         let inputs: Vec<_> = group.iter().map(|&member| world.processes[member].values.clone()).collect();
-        for (&member, results) in group.iter().zip(collective(&self.module, request, world.grid, &group, &inputs)?) {
+        for (&member, results) in group.iter().zip(collective(&self.module, request, world.grid, &group, inputs)?) {
             (world.processes[member].values, world.processes[member].step) = (results, Step::Paused);
         }
         Ok(true)

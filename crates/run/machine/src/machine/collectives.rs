@@ -97,7 +97,7 @@ impl Machine {
         let time = arrivals.iter().map(|arrival| arrival.time).max().unwrap_or(0);
         let (members, inputs): (Vec<_>, Vec<_>) =
             arrivals.into_iter().map(|arrival| (arrival.from.strand, arrival.operands.into_vec())).unzip();
-        for (strand, results) in members.into_iter().zip(collective(module, op, grid, &group, &inputs)?) {
+        for (strand, results) in members.into_iter().zip(collective(module, op, grid, &group, inputs)?) {
             self.route(Packet::Answer { strand, results: Tensors::from_vec(results), time })?;
         }
         Ok(())
