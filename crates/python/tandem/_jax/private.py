@@ -165,6 +165,8 @@ def unpacker(avals: Sequence[Any], committed: Sequence[bool], device: Any) -> Ca
             puts.append((plain, sharding, [view], devices, is_committed, True, copied, True))
         return memory, puts
 
+    spares.append(new_spare())
+
     def unpack(data: bytes) -> list[jax.Array]:
         try:
             spare = spares.pop()

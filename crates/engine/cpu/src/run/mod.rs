@@ -2,12 +2,14 @@
 
 mod heap;
 mod memory;
+mod spent;
 
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 pub use memory::Slot;
 use memory::{Address, Memory};
+use spent::Spent;
 use tandem_eval::{Frame, Routine, Step};
 use tandem_ir::{Diagnostic, Result, Tensor};
 use tandem_kernels::Context;
@@ -49,6 +51,7 @@ struct Registers {
     position: usize,
     memory: Memory,
     context: Context,
+    spent: Spent,
     addresses: Vec<Address>,
     meters: Meters,
     trips: u64,
@@ -67,6 +70,7 @@ impl Routine for Verified {
             position: 0,
             memory: Memory::new(&self),
             context: Context::new(self.options.threads),
+            spent: Spent::default(),
             addresses: Vec::new(),
             meters: Meters::default(),
             trips: 0,
@@ -127,17 +131,28 @@ impl Registers {
             return Err(Diagnostic::failed(format!("expected {} values, found {}", ports.len(), values.len())));
         }
         for port in ports.iter().rev() {
+            if let (0, Some(tensor)) = (self.depth, values.last_mut()) {
+                self.spent.keep(port, tensor);
+            }
             self.memory.import(port, values)?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn start(&mut self, exchange: &Exchange, values: &mut Vec<Tensor>) {
-        self.depth = exchange.depth;
-        for port in &exchange.inputs {
-            self.memory.export(port, exchange.depth > 0, values);
+    fn export(&mut self, ports: &[Port], depth: usize, values: &mut Vec<Tensor>) {
+        self.depth = depth;
+        for port in ports {
+            match (depth == 0).then(|| self.spent.refill(port, self.memory.arena_mut())).flatten() {
+                Some(tensor) => values.push(tensor),
+                None => self.memory.export(port, depth > 0, values),
+            }
         }
+    }
+
+    #[inline(always)]
+    fn start(&mut self, exchange: &Exchange, values: &mut Vec<Tensor>) {
+        self.export(&exchange.inputs, exchange.depth, values);
     }
 
     #[inline(always)]
@@ -228,10 +243,10 @@ impl Registers {
                     return Ok(Step::Request(exchange.op));
                 }
                 Instruction::Return(ports) => {
-                    ports.iter().for_each(|port| self.memory.export(port, false, values));
+                    self.export(ports, 0, values);
+                    self.spent.clear();
                     self.memory.rest();
                     self.state = State::Fresh;
-                    self.depth = 0;
                     return Ok(Step::Done);
                 }
             }

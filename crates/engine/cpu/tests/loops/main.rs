@@ -91,6 +91,25 @@ fn more_trips_allocate_no_more() {
 }
 
 #[test]
+fn a_small_result_leaves_in_the_tensor_that_its_argument_came_in_unless_that_is_shared() {
+    let text = "func.func @main(%a: tensor<2xf32>, %b: tensor<i32>) -> (tensor<2xf32>, tensor<i32>) {
+      %0 = stablehlo.negate %a : tensor<2xf32>
+      %1 = stablehlo.negate %b : tensor<i32>
+      return %0, %1 : tensor<2xf32>, tensor<i32>
+    }";
+    let module = tandem_syntax::parse(Source::new("call.mlir", text)).unwrap();
+    let body = module.entry().unwrap().body;
+    let mut frame = tandem_cpu::routine(Arc::new(module), body, &Options::default()).unwrap().frame();
+    let mut values = vec![Tensor::new(&[2], &[1f32, 2.]), Tensor::scalar(3)];
+    frame.resume(&mut values).unwrap();
+    assert_eq!(allocator::count(|| drop(frame.resume(&mut values))), 0);
+    let held = values[0].clone();
+    frame.resume(&mut values).unwrap();
+    assert_eq!(values, [Tensor::new(&[2], &[-1f32, -2.]), Tensor::scalar(-3)]);
+    assert_eq!(held.values::<f32>(), [1., 2.]);
+}
+
+#[test]
 fn state_that_is_given_away_changes_in_place() {
     let values = arguments(30, &[100, 100]);
     let address = values[1].bytes().as_ptr();
