@@ -11,8 +11,8 @@ use tempfile::NamedTempFile;
 
 use crate::io_error;
 
-/// A finished temporary file, and the place that it is to take.
-type Staged = Option<(NamedTempFile, PathBuf)>;
+/// A finished temporary file, and the place that it is to take. Files that belong together are all staged first.
+pub struct Staged(Option<(NamedTempFile, PathBuf)>);
 
 /// A new file that is open to the same users as the one that it is to replace.
 fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
@@ -28,42 +28,38 @@ fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
     Ok(file)
 }
 
-fn stage(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<Staged> {
-    let filled = |file: &File| {
-        let mut writer = BufWriter::new(file);
-        fill(&mut writer).and_then(|()| writer.flush())
-    };
-    let write = || {
-        // A device or a pipe must not be replaced, and a link should go on pointing at the file.
-        let old = path.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return filled(&File::create(path)?).map(|()| None);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let file =
-            tempfile::Builder::new().prefix(".tandem-").make_in(folder, |name| create_like(name, old.as_ref()))?;
-        filled(file.as_file()).map(|()| Some((file, path)))
-    };
-    write().map_err(|error| io_error("write", path, error))
-}
+impl Staged {
+    pub fn new(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<Self> {
+        let filled = |file: &File| {
+            let mut writer = BufWriter::new(file);
+            fill(&mut writer).and_then(|()| writer.flush())
+        };
+        let write = || {
+            // A device or a pipe must not be replaced, and a link should go on pointing at the file.
+            let old = path.metadata().ok();
+            if old.as_ref().is_some_and(|old| !old.is_file()) {
+                return filled(&File::create(path)?).map(|()| None);
+            }
+            let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            let folder = path.parent().unwrap_or(Path::new("."));
+            let file =
+                tempfile::Builder::new().prefix(".tandem-").make_in(folder, |name| create_like(name, old.as_ref()))?;
+            filled(file.as_file()).map(|()| Some((file, path)))
+        };
+        write().map(Self).map_err(|error| io_error("write", path, error))
+    }
 
-fn commit(staged: Staged) -> Result<()> {
-    let Some((file, path)) = staged else { return Ok(()) };
-    file.persist(&path).map(drop).map_err(|failure| io_error("write", &path, failure.error))
+    pub fn commit(self) -> Result<()> {
+        let Some((file, path)) = self.0 else { return Ok(()) };
+        file.persist(&path).map(drop).map_err(|failure| io_error("write", &path, failure.error))
+    }
 }
 
 /// Fills a temporary file beside `path`, and then puts it in that place.
 pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
-    commit(stage(path, fill)?)
+    Staged::new(path, fill)?.commit()
 }
 
 pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_atomically(path, |file| file.write_all(bytes.as_ref()))
-}
-
-/// Writes files that belong together: none is replaced until all have been written.
-pub fn write_together(folder: &Path, files: &[(&str, String)]) -> Result<()> {
-    let staged = files.iter().map(|(name, text)| stage(&folder.join(name), |file| file.write_all(text.as_bytes())));
-    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(commit)
 }

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
-pub use atomic::{write_atomically, write_bytes, write_together};
+pub use atomic::{Staged, write_atomically, write_bytes};
 pub use npy::reinterpret;
 pub use npz::write_npz;
 use tandem_ir::{Diagnostic, ErrorKind, Result, Tensor};

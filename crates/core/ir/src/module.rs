@@ -151,9 +151,10 @@ impl Module {
         location: Location,
     ) -> OpId {
         let id = self.ops.next_key();
-        let results: Values = (result_types.into_iter().zip(0..))
-            .map(|(ty, index)| self.values.push(Value { ty, definition: Definition::Result(id, index) }))
-            .collect();
+        let mut results = Values::new();
+        for (ty, index) in result_types.into_iter().zip(0..) {
+            results.push(self.values.push(Value { ty, definition: Definition::Result(id, index) }));
+        }
         self.footprint.add::<Op>(1);
         self.footprint.add::<ValueId>(operands.len());
         self.footprint.add::<Value>(results.len());
@@ -253,6 +254,8 @@ impl Module {
             relocate(&mut region.location);
             self.regions.push(region);
         }
+        self.functions.reserve(other.functions.len());
+        self.function_index.reserve(other.functions.len());
         for mut function in other.functions {
             function.body.0 += regions;
             relocate(&mut function.location);

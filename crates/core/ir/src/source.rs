@@ -56,15 +56,31 @@ impl Source {
         self.origins.get((location.origin as usize).checked_sub(1)?)
     }
 
-    pub fn place(&self, location: Location) -> Place {
-        const BEFORE: usize = 60;
-        const AFTER: usize = 110;
+    /// The location's line from 1, its offset, and the text before it on that line.
+    fn find(&self, location: Location) -> (usize, usize, &str) {
         let starts = self.line_starts.get_or_init(|| {
             std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1)).collect()
         });
         let offset = self.text.floor_char_boundary(location.offset as usize);
         let line = starts.partition_point(|&start| start as usize <= offset);
-        let before = &self.text[starts[line - 1] as usize..offset];
+        (line, offset, &self.text[starts[line - 1] as usize..offset])
+    }
+
+    fn python(&self, location: Location) -> Option<String> {
+        let origin = self.origin(location).filter(|origin| !origin.file.is_empty())?;
+        Some(format!("{}:{}", origin.file, origin.line))
+    }
+
+    /// Shows what the location's [`Place`] would, without the work of making one.
+    pub fn position(&self, location: Location) -> impl fmt::Display {
+        let (line, _, before) = self.find(location);
+        Position { file: &self.name, line, column: before.chars().count() + 1, python: self.python(location) }
+    }
+
+    pub fn place(&self, location: Location) -> Place {
+        const BEFORE: usize = 60;
+        const AFTER: usize = 110;
+        let (line, offset, before) = self.find(location);
         let shown = before[before.ceil_char_boundary(before.len().saturating_sub(BEFORE))..].trim_start();
         let near = &self.text[offset..self.text.floor_char_boundary(offset + AFTER)];
         let mut excerpt =
@@ -73,19 +89,31 @@ impl Source {
         if !excerpt.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
             excerpt = excerpt.replace(char::is_control, " ");
         }
-        let origin = self.origin(location).filter(|origin| !origin.file.is_empty());
         Place {
             file: self.name.clone(),
             line,
             column: before.chars().count() + 1,
             excerpt,
             excerpt_column: shown.chars().count(),
-            python: origin.map(|origin| format!("{}:{}", origin.file, origin.line)),
+            python: self.python(location),
         }
     }
 }
 
 impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Position { file: &self.file, line: self.line, column: self.column, python: self.python.clone() }.fmt(f)
+    }
+}
+
+struct Position<'a> {
+    file: &'a str,
+    line: usize,
+    column: usize,
+    python: Option<String>,
+}
+
+impl fmt::Display for Position<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)?;
         self.python.iter().try_for_each(|python| write!(f, " (from {python})"))

@@ -34,3 +34,17 @@ pub fn discard(ops: usize, leftovers: impl Send + 'static) {
         _ = thread::Builder::new().spawn(move || drop(leftovers));
     }
 }
+
+/// Runs a job on a program of this many ops, if a check passes. If it is large they run at once, so the job has to end
+/// even where the check fails.
+pub fn checked<T, E: Send>(
+    ops: usize,
+    check: impl FnOnce() -> Result<(), E> + Send,
+    job: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    if ops < LARGE {
+        return check().and_then(|()| job());
+    }
+    let (outcome, verdict) = both(ops, job, check);
+    verdict.and(outcome)
+}

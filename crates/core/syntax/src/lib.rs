@@ -14,7 +14,7 @@ mod properties;
 
 use tandem_ir::{Diagnostic, Location, Module, Result, Source, limits};
 
-pub use print::{attribute_text, print};
+pub use print::{attribute_text, print, print_parts};
 
 /// The smallest pieces of text, for whoever writes some without a module.
 pub mod write {

@@ -13,7 +13,10 @@ pub fn recognises(module: &Module) -> bool {
 
 /// Whether a TensorFlow module has been split already.
 pub fn is_split(module: &Module) -> bool {
-    module.attributes.get(VERSION_ATTRIBUTE).is_some() || has_op(module, |name| name == "tf_device.cluster_func")
+    const LAUNCH: &str = "tf_device.cluster_func";
+    // Searching the text is several times quicker than visiting each op.
+    let has_launch = || module.source.text.contains(LAUNCH) && has_op(module, |name| name == LAUNCH);
+    module.attributes.get(VERSION_ATTRIBUTE).is_some() || has_launch()
 }
 
 /// The bridge writes no version, and its form is version 1.

@@ -17,7 +17,7 @@ mod variables;
 use tandem_ir::{Module, Result, Split, threads, verify_after};
 
 pub use dialect::{kernel_of, require_known_attributes, stream_of};
-pub use export::export;
+pub use export::{export, export_in_parts};
 pub use form::{is_split, recognises};
 pub use growth::refusal;
 

@@ -1,15 +1,17 @@
 //! What tandem's other crates need of the public types. These are not methods, since users would see those too.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use tandem_ir::{Result, Source};
+use tandem_ir::{OpId, Result, Side, Source};
 use tandem_machine::{Plan, Stats};
 use tandem_partition::Explanation;
 pub use tandem_specialize::supported_ops as tensorflow_ops;
 
 pub use crate::backend::{Times, forecast, tpu_figures};
 pub use crate::inputs::{Argument, bind_arguments, positional_names};
-use crate::{Outcome, Program, ReadOptions, Split};
+use crate::split::Reasons;
+use crate::{Options, Outcome, Program, ReadOptions, Split};
 
 /// Reads the named texts of one module, or of a StableHLO host half and device half in that order.
 pub fn program_from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Program> {
@@ -25,11 +27,22 @@ pub fn halves_of(split: &Split) -> &tandem_ir::Split {
     &split.halves
 }
 
-pub fn op_count(split: &Split) -> usize {
-    split.op_count()
+/// The half and the op behind each of [`Split::keys_by_place`].
+pub fn sends_by_place(split: &Split) -> Vec<(Side, OpId)> {
+    split.sends_by_place()
 }
 
-/// `None` if the program was read as halves.
+/// [`Split::save`], with a job that runs while the files are written.
+pub fn save_and<T: Send>(split: &Split, folder: &Path, job: impl FnOnce() -> T + Send) -> Result<T> {
+    split.save_and(folder, job)
+}
+
+/// Like [`Program::split`], keeping what [`explanation_of`] gives.
+pub fn explained_split(program: Program, options: &Options) -> Result<Split> {
+    program.split_with(options, Reasons::Kept)
+}
+
+/// For an [`explained_split`]. `None` if the program was read as halves.
 pub fn explanation_of(split: &Split) -> Option<&Explanation> {
     split.explanation.as_ref()
 }

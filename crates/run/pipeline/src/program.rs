@@ -9,6 +9,7 @@ use tandem_files::io_error;
 use tandem_ir::{Diagnostic, Module, Result, Source, limits};
 
 use crate::compile_memory::compile_within;
+use crate::split::Reasons;
 use crate::{Options, Parameter, Split};
 
 pub(crate) const HOST_FILE: &str = "host.mlir";
@@ -117,7 +118,11 @@ impl Program {
 
     /// Splits the program, unless it is already split. See [`Split::check`].
     pub fn split(self, options: &Options) -> Result<Split> {
-        compile_within(options.memory_limit, &self.sources.clone(), || Split::new(self, options))
+        self.split_with(options, Reasons::Dropped)
+    }
+
+    pub(crate) fn split_with(self, options: &Options, reasons: Reasons) -> Result<Split> {
+        compile_within(options.memory_limit, &self.sources.clone(), || Split::new(self, options, reasons))
     }
 }
 

@@ -1,12 +1,14 @@
 //! A program as two halves: making them, proving them and saving them.
 
+use std::io::{self, Write};
+use std::iter::{once, once_with};
 use std::path::Path;
 use std::sync::Arc;
 
-use tandem_files::{io_error, write_together};
+use tandem_files::{Staged, io_error};
 use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
-use tandem_partition::{Explanation, Partitioned, Sizes, partition};
-use tandem_syntax::print;
+use tandem_partition::{Explanation, Sizes, partition};
+use tandem_syntax::print_parts;
 use tandem_tensor::Charge;
 
 use crate::compile_memory::charge_splitting;
@@ -18,6 +20,8 @@ use crate::{Options, Program};
 pub struct Split {
     dialect: Dialect,
     pub(crate) halves: tandem_ir::Split,
+    /// Whether tandem made it in this process, and did not read it as halves.
+    is_own: bool,
     pub(crate) explanation: Option<Explanation>,
     /// For making it, and then for checking it.
     _memory: Arc<Charge>,
@@ -36,6 +40,16 @@ pub struct Key {
     pub place: Place,
 }
 
+/// The modules that make up one file. Each is made when it is asked for.
+type Parts<'a> = Box<dyn Iterator<Item = Module> + 'a>;
+
+/// Only reports need the reasons for a split, which take a tenth as long to gather as it takes to make.
+#[derive(Clone, Copy)]
+pub(crate) enum Reasons {
+    Kept,
+    Dropped,
+}
+
 /// Why no TPU can run an op.
 fn refusal(module: &Module, op: OpId) -> Option<String> {
     [tandem_jax::refusal, tandem_tensorflow::refusal, tandem_tpu::refusal]
@@ -44,19 +58,22 @@ fn refusal(module: &Module, op: OpId) -> Option<String> {
 }
 
 impl Split {
-    pub(crate) fn new(program: Program, options: &Options) -> Result<Self> {
+    pub(crate) fn new(program: Program, options: &Options, reasons: Reasons) -> Result<Self> {
         let Program { dialect, mut halves, is_split, .. } = program;
         let _memory = Arc::new(charge_splitting(&halves)?);
         if is_split {
             tandem_sharding::inform_device(&mut halves)?;
-            return Ok(Self { dialect, halves, explanation: None, _memory });
+            return Ok(Self { dialect, halves, is_own: false, explanation: None, _memory });
         }
         let sizes = Sizes::for_memory(options.chip.memory_bytes());
         let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal, sizes };
         tandem_sharding::annotate(&mut halves.host)?;
-        let Partitioned { mut split, explanation } = partition(halves.host, &options)?;
+        let (mut split, explanation) = match reasons {
+            Reasons::Kept => partition(halves.host, &options).map(|it| (it.split, Some(it.explanation)))?,
+            Reasons::Dropped => (tandem_partition::halves(halves.host, &options)?, None),
+        };
         tandem_sharding::inform_device(&mut split)?;
-        Ok(Self { dialect, halves: split, explanation: Some(explanation), _memory })
+        Ok(Self { dialect, halves: split, is_own: true, explanation, _memory })
     }
 
     /// Proves, for every input, that each receive meets its send, nothing is left unread, and neither half hangs.
@@ -71,9 +88,13 @@ impl Split {
 
     /// The keys one at a time, in the order of their places in the text.
     pub fn keys_by_place(&self) -> impl ExactSizeIterator<Item = Key> {
+        self.sends_by_place().into_iter().map(|(from, op)| self.key(from, op))
+    }
+
+    pub(crate) fn sends_by_place(&self) -> Vec<(Side, OpId)> {
         let mut sends = self.sends();
         sends.sort_by_cached_key(|&(from, op)| (self.halves.half(from)[op].location.offset, from.other()));
-        sends.into_iter().map(|(from, op)| self.key(from, op))
+        sends
     }
 
     fn sends(&self) -> Vec<(Side, OpId)> {
@@ -96,36 +117,54 @@ impl Split {
 
     /// The name and the text of each file of the split.
     pub fn files(&self) -> Result<Vec<(&'static str, String)>> {
+        let printed = |(name, parts)| {
+            let mut text = String::new();
+            print_parts(parts, &mut |piece| text.push_str(piece));
+            (name, text)
+        };
+        Ok(self.exported()?.into_iter().map(printed).collect())
+    }
+
+    fn exported(&self) -> Result<Vec<(&'static str, Parts<'_>)>> {
         Ok(match self.dialect {
             Dialect::TensorFlow => {
-                let module = tandem_tensorflow::export(&self.halves)?;
-                let text = print(&module);
-                threads::discard(module.op_count(), module);
-                vec![(TENSORFLOW_FILE, text)]
+                let (host, device) = tandem_tensorflow::export_in_parts(&self.halves)?;
+                vec![(TENSORFLOW_FILE, Box::new(once(host).chain(once_with(device))))]
             }
             Dialect::StableHlo => {
                 let halves = tandem_jax::export(&self.halves)?;
-                vec![(DEVICE_FILE, print(&halves.device)), (HOST_FILE, print(&halves.host))]
+                vec![(DEVICE_FILE, Box::new(once(halves.device))), (HOST_FILE, Box::new(once(halves.host)))]
             }
         })
     }
 
-    /// Tandem's own halves are sure to be well formed, so they are printed while the checker reads them.
-    fn proved_files(&self) -> Result<Vec<(&'static str, String)>> {
-        if self.explanation.is_none() {
-            return self.check().and_then(|()| self.files());
-        }
-        let (files, proof) = threads::both(self.op_count(), || self.files(), || self.check());
-        proof.and(files)
-    }
-
-    pub(crate) fn op_count(&self) -> usize {
+    fn op_count(&self) -> usize {
         self.halves.host.op_count() + self.halves.device.op_count()
     }
 
     /// Proves the split, and writes it to a folder that [`Program::open`] reads.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let (folder, files) = (folder.as_ref(), self.proved_files()?);
+        self.save_and(folder.as_ref(), || ())
+    }
+
+    /// `job` follows the proof on its thread. A third thread would slow the writing, which takes longest.
+    pub(crate) fn save_and<T: Send>(&self, folder: &Path, job: impl FnOnce() -> T + Send) -> Result<T> {
+        let prove = || self.check().map(|()| job());
+        let (staged, outcome) = if self.is_own {
+            // Tandem's own halves are sure to be well formed, so they are written while the checker reads them.
+            threads::both(self.op_count(), || self.stage(folder), prove)
+        } else {
+            let outcome = prove()?;
+            (self.stage(folder), Ok(outcome))
+        };
+        let outcome = outcome?;
+        staged?.into_iter().try_for_each(Staged::commit)?;
+        Ok(outcome)
+    }
+
+    /// Writes each file beside its place.
+    fn stage(&self, folder: &Path) -> Result<Vec<Staged>> {
+        let files = self.exported()?;
         // A folder with the files of both dialects would be read as the older split.
         let is_foreign = |name: &&str| files.iter().all(|(ours, _)| ours != name) && folder.join(name).exists();
         if let Some(name) = [HOST_FILE, TENSORFLOW_FILE].into_iter().find(is_foreign) {
@@ -133,6 +172,19 @@ impl Split {
                 .help("choose another folder"));
         }
         std::fs::create_dir_all(folder).map_err(|error| io_error("create", folder, error))?;
-        write_together(folder, &files)
+        files
+            .into_iter()
+            .map(|(name, parts)| Staged::new(&folder.join(name), |file| write_parts(parts, file)))
+            .collect()
     }
+}
+
+fn write_parts(parts: Parts, file: &mut impl Write) -> io::Result<()> {
+    let mut outcome = Ok(());
+    print_parts(parts, &mut |piece| {
+        if outcome.is_ok() {
+            outcome = file.write_all(piece.as_bytes());
+        }
+    });
+    outcome
 }

@@ -71,7 +71,22 @@ pub struct Partitioned {
 /// Turns each cluster that the entry function reaches into a launch of a device function, with host work around it.
 ///
 /// The module must come from a verified one, which is what bounds its size.
-pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
+pub fn halves(module: Module, options: &Options) -> Result<Split> {
+    partition_and(module, options, |_, _, _| ()).map(|(split, ())| split)
+}
+
+/// The [`halves`], with the reasons for them.
+pub fn partition(module: Module, options: &Options) -> Result<Partitioned> {
+    let (split, explanation) = partition_and(module, options, explain::explain)?;
+    Ok(Partitioned { split, explanation })
+}
+
+/// `read` sees what was decided, before that is freed.
+fn partition_and<T: Send>(
+    mut module: Module,
+    options: &Options,
+    read: fn(&rules::Plan, &schedule::Schedule, Vec<Note>) -> T,
+) -> Result<(Split, T)> {
     let mut survey = contents::Survey::new(options.refusal);
     let prepared = prepare::prepare(&mut module, &mut survey, options)?;
     let placement = place::place(&module, &prepared, &mut survey, options)?;
@@ -79,10 +94,11 @@ pub fn partition(mut module: Module, options: &Options) -> Result<Partitioned> {
     let schedule = schedule::schedule(&plan);
     let (ops, notes) = (plan.module.op_count(), std::mem::take(&mut plan.placement.notes));
     let half = |side| project::project(&plan, &schedule, side);
-    let (device, (host, explanation)) =
-        threads::both(ops, || half(Side::Device), || (half(Side::Host), explain::explain(&plan, &schedule, notes)));
-    threads::discard(ops, (plan, schedule));
+    let (device, (host, reading)) =
+        threads::both(ops, || half(Side::Device), || (half(Side::Host), read(&plan, &schedule, notes)));
+    // Freed now, this memory serves the next stage, which is quicker than having the system clear more.
+    threads::both(ops, || drop(plan), || drop(schedule));
     let split = Split { host: host?, device: device? };
     split.verify_after("partition: project")?;
-    Ok(Partitioned { split, explanation })
+    Ok((split, reading))
 }

@@ -1,6 +1,6 @@
 //! Drops the ops, loop state and branch results that no effect and no result depends on.
 
-use crate::{Definition, EntitySet, Module, OpId, OpKind, RegionId, Result, SecondaryMap, ValueId};
+use crate::{Definition, EntityRef, EntitySet, Module, OpId, OpKind, RegionId, Result, SecondaryMap, ValueId};
 
 impl Module {
     /// Prunes some regions, which keep their arguments and results.
@@ -15,16 +15,23 @@ impl Module {
         let mut live = Liveness {
             ops: EntitySet::with_capacity(self.op_count()),
             values: EntitySet::with_capacity(self.value_count()),
-            pending: Vec::new(),
+            unvisited: self.value_count(),
+            late: Vec::new(),
             holders: EntitySet::new(),
             loops: SecondaryMap::new(),
         };
         for &region in regions {
             live.keep_effects(self, region, &mut has_effect)?;
-            live.pending.extend(&self[region].results);
+            live.need(&self[region].results);
         }
-        while let Some(value) = live.pending.pop() {
-            live.keep_value(self, value);
+        // Most values are made from older ones. Going by age reads the arenas in order, and so seldom waits for memory.
+        for index in (0..self.value_count()).rev() {
+            live.unvisited = index;
+            let mut next = Some(ValueId::new(index)).filter(|&value| live.values.contains(value));
+            while let Some(value) = next {
+                live.follow(self, value);
+                next = live.late.pop();
+            }
         }
         regions.iter().for_each(|&region| live.sweep(self, region));
         Ok(())
@@ -34,8 +41,10 @@ impl Module {
 struct Liveness {
     ops: EntitySet<OpId>,
     values: EntitySet<ValueId>,
-    /// Live, but not yet followed to what they are made from.
-    pending: Vec<ValueId>,
+    /// The values below this index are still to be visited.
+    unvisited: usize,
+    /// Found to be live after their visit, and not yet followed to what they are made from.
+    late: Vec<ValueId>,
     /// The ops with regions. Asking this is quicker than reading an op, which is seldom in the cache.
     holders: EntitySet<OpId>,
     /// The loop that a region is the condition or the body of.
@@ -43,6 +52,15 @@ struct Liveness {
 }
 
 impl Liveness {
+    #[inline]
+    fn need(&mut self, values: &[ValueId]) {
+        for &value in values {
+            if self.values.insert(value) && value.index() >= self.unvisited {
+                self.late.push(value);
+            }
+        }
+    }
+
     /// Returns whether the region has an effect.
     fn keep_effects(
         &mut self,
@@ -75,19 +93,16 @@ impl Liveness {
         }
         let op = &module[id];
         match op.kind {
-            OpKind::While => self.pending.extend_from_slice(&module[op.regions[0]].results),
-            OpKind::If | OpKind::Case => self.pending.extend_from_slice(&op.operands),
+            OpKind::While => self.need(&module[op.regions[0]].results),
+            OpKind::If | OpKind::Case => self.need(&op.operands),
             _ => {
-                self.pending.extend_from_slice(&op.operands);
-                op.regions.iter().for_each(|&inner| self.pending.extend_from_slice(&module[inner].results));
+                self.need(&op.operands);
+                op.regions.iter().for_each(|&inner| self.need(&module[inner].results));
             }
         }
     }
 
-    fn keep_value(&mut self, module: &Module, value: ValueId) {
-        if !self.values.insert(value) {
-            return;
-        }
+    fn follow(&mut self, module: &Module, value: ValueId) {
         let (id, index) = match module[value].definition {
             Definition::Result(op, index) => (op, index as usize),
             Definition::Argument(region, index) => match self.loops[region] {
@@ -99,9 +114,9 @@ impl Liveness {
         let op = &module[id];
         if matches!(op.kind, OpKind::While) {
             let next = module[op.regions[1]].results[index];
-            self.pending.extend([op.operands[index], next, op.results[index]]);
+            self.need(&[op.operands[index], next, op.results[index]]);
         } else if matches!(op.kind, OpKind::If | OpKind::Case) {
-            self.pending.extend(op.regions.iter().map(|&branch| module[branch].results[index]));
+            op.regions.iter().for_each(|&branch| self.need(&[module[branch].results[index]]));
         }
     }
 

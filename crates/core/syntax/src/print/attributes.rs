@@ -47,6 +47,11 @@ pub fn hex(out: &mut String, bytes: &[u8]) {
 pub fn string(out: &mut String, bytes: &[u8]) {
     out.push('"');
     let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    // Without an early exit, the test is vectorised.
+    if bytes.iter().fold(true, |plain, byte| plain & is_plain(byte)) {
+        out.push_str(std::str::from_utf8(bytes).expect("plain bytes are ASCII"));
+        return out.push('"');
+    }
     for run in bytes.split_inclusive(|byte| !is_plain(byte)) {
         let escaped = run.last().filter(|byte| !is_plain(byte));
         out.push_str(std::str::from_utf8(&run[..run.len() - escaped.iter().len()]).expect("plain bytes are ASCII"));

@@ -4,32 +4,71 @@ pub mod attributes;
 mod ops;
 pub mod sharding;
 
-use std::{hash::BuildHasher, ops::Range};
+use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use tandem_ir::{Attributes, EntityRef, Function, Location, Module, OpId, RegionId, Terminator, Type, ValueId};
+use tandem_ir::{
+    Attributes, EntityRef, Function, Location, Module, OpId, RegionId, Terminator, Type, ValueId, threads,
+};
 
 pub use attributes::attribute_text;
 use attributes::{dictionary, number, string, symbol};
 
+const END: &str = "\n}\n";
 const REMEMBERED: usize = 1024;
+/// Of a text that is remembered.
+const LONGEST_BYTES: usize = 1024;
+/// Text is passed on in pieces of about this size, which stay in the cache.
+const PIECE_BYTES: usize = 128 << 10;
 
 /// The module as text, with its Python origins as locations. The same module always gives the same bytes.
 pub fn print(module: &Module) -> String {
     const BYTES_PER_OP: usize = 192;
+    let mut text = String::with_capacity(module.op_count() * BYTES_PER_OP);
+    let mut aliases = Aliases::default();
+    print_part(module, true, &mut aliases, &mut |piece| text.push_str(piece));
+    text.extend([END, &aliases.definitions]);
+    text
+}
+
+/// Passes on, a piece at a time, what [`print`] gives for a module with the functions of all the parts. They have one
+/// source, and the first has the name, the attributes and the globals. Each is freed once it has been printed.
+pub fn print_parts(parts: impl IntoIterator<Item = Module>, sink: &mut dyn FnMut(&str)) {
+    let mut aliases = Aliases::default();
+    for (index, part) in parts.into_iter().enumerate() {
+        print_part(&part, index == 0, &mut aliases, sink);
+        threads::discard(part.op_count(), part);
+    }
+    sink(END);
+    sink(&aliases.definitions);
+}
+
+fn print_part(module: &Module, is_first: bool, aliases: &mut Aliases, sink: &mut dyn FnMut(&str)) {
+    aliases.numbers.resize(module.source.origins.len() + 1, 0);
     let mut printer = Printer {
         module,
-        out: String::with_capacity(module.op_count() * BYTES_PER_OP),
-        indent: 0,
+        sink,
+        out: String::new(),
+        indent: 1,
         names: vec![Name::Undefined; module.value_count()],
         next: Counters::default(),
-        texts: vec![(0, 0..0); REMEMBERED],
-        aliases: vec![0; module.source.origins.len() + 1],
-        alias_definitions: String::new(),
-        alias_count: 0,
+        texts: vec![(0, String::new()); REMEMBERED],
+        aliases,
     };
-    printer.module();
-    printer.out
+    if is_first {
+        printer.head();
+    }
+    module.functions().iter().for_each(|function| printer.function(function));
+    (printer.sink)(&printer.out);
+}
+
+/// The names of the locations, which are defined after the module.
+#[derive(Default)]
+struct Aliases {
+    /// Of each origin, or 0 until it is used.
+    numbers: Vec<u32>,
+    count: u32,
+    definitions: String,
 }
 
 #[derive(Clone, Copy)]
@@ -48,21 +87,20 @@ struct Counters {
 
 struct Printer<'m> {
     module: &'m Module,
+    sink: &'m mut dyn FnMut(&str),
+    /// What the sink has not had yet.
     out: String,
     indent: usize,
     names: Vec<Name>,
     next: Counters,
-    /// Where in `out` a type or a dictionary of the module was written, by its address. Each address has one place
-    /// here, and takes it from whatever had it, so the many that are written only once cost no memory.
-    texts: Vec<(usize, Range<usize>)>,
-    /// The number of each origin's alias, or 0 until it is used.
-    aliases: Vec<u32>,
-    alias_definitions: String,
-    alias_count: u32,
+    /// The text of a type or a dictionary of the module, by its address. Each address has one place here, and takes it
+    /// from whatever had it, so the many that are written only once cost no memory.
+    texts: Vec<(usize, String)>,
+    aliases: &'m mut Aliases,
 }
 
 impl<'m> Printer<'m> {
-    fn module(&mut self) {
+    fn head(&mut self) {
         let module = self.module;
         self.text("module");
         if let Some(name) = &module.name {
@@ -71,10 +109,7 @@ impl<'m> Printer<'m> {
         }
         self.dictionary(" attributes ", &module.attributes);
         self.text(" {");
-        self.indent += 1;
         module.globals.iter().for_each(|&op| self.statement(op));
-        module.functions().iter().for_each(|function| self.function(function));
-        self.out.extend(["\n}\n", &self.alias_definitions]);
     }
 
     fn function(&mut self, function: &'m Function) {
@@ -156,6 +191,10 @@ impl<'m> Printer<'m> {
     }
 
     fn statement(&mut self, id: OpId) {
+        if self.out.len() >= PIECE_BYTES {
+            (self.sink)(&self.out);
+            self.out.clear();
+        }
         let op = &self.module[id];
         self.line();
         if !op.results.is_empty() {
@@ -225,13 +264,16 @@ impl<'m> Printer<'m> {
     /// Copies what was written for this address before, or else writes it.
     #[inline]
     fn once(&mut self, address: usize, write: impl FnOnce(&mut String)) {
-        let (known, range) = &mut self.texts[FxBuildHasher.hash_one(address) as usize % REMEMBERED];
+        let (known, text) = &mut self.texts[FxBuildHasher.hash_one(address) as usize % REMEMBERED];
         if *known == address {
-            return self.out.extend_from_within(range.clone());
+            return self.out.push_str(text);
         }
         let start = self.out.len();
         write(&mut self.out);
-        (*known, *range) = (address, start..self.out.len());
+        if self.out.len() - start <= LONGEST_BYTES {
+            *known = address;
+            self.out[start..].clone_into(text);
+        }
     }
 
     fn ty(&mut self, ty: &'m Type) {
@@ -269,11 +311,11 @@ impl<'m> Printer<'m> {
         if !has_name && !has_file {
             return;
         }
-        let alias = &mut self.aliases[location.origin as usize];
+        let alias = &mut self.aliases.numbers[location.origin as usize];
         if *alias == 0 {
-            self.alias_count += 1;
-            *alias = self.alias_count;
-            let out = &mut self.alias_definitions;
+            self.aliases.count += 1;
+            *alias = self.aliases.count;
+            let out = &mut self.aliases.definitions;
             out.push_str(&format!("#loc{alias} = loc("));
             if has_name {
                 string(out, origin.name.as_bytes());

@@ -121,3 +121,22 @@ fn inference_agrees_with_every_declared_type() {
         }
     }
 }
+
+#[test]
+fn parts_print_as_the_module_that_they_make_up_in_pieces_of_bounded_size() {
+    let function = |name: &str| {
+        let op = |at| format!("%{at} = stablehlo.negate %x : tensor<f32> loc(\"f.py\":{}:1)\n", at % 7);
+        format!("func.func @{name}(%x: tensor<f32>) {{\n{}return\n}}\n", (0..9000).map(op).collect::<String>())
+    };
+    let text = format!("module @both {{ {} {} }}", function("first"), function("second"));
+    let whole = tandem_syntax::parse(tandem_ir::Source::new("parts.mlir", text)).unwrap();
+    let parts = ["first", "second"].map(|name| {
+        let mut part = whole.clone();
+        part.retain_functions(|function| *function.name == *name);
+        part
+    });
+    let mut pieces = Vec::new();
+    tandem_syntax::print_parts(parts, &mut |piece| pieces.push(piece.to_owned()));
+    assert!(pieces.concat() == tandem_syntax::print(&whole));
+    assert!(pieces.iter().all(|piece| piece.len() < 130 << 10));
+}

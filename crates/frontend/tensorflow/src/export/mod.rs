@@ -7,7 +7,7 @@ mod transfers;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{
     Attribute, Attributes, ElementType, EntityRef, Function, Location, Module, OpId, OpKind, RegionId, Result, Side,
     Split, Symbol, Terminator, Traits, Type, ValueId, Values,
@@ -18,6 +18,9 @@ use crate::form::{VERSION, VERSION_ATTRIBUTE};
 use spans::Spans;
 
 const HOST: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+/// By device function and key, for replies without static shapes: the request's length and `host_mlir_module`.
+type HostModules = FxHashMap<(Symbol, Symbol), (usize, Attribute)>;
 
 /// Copies one half into the module.
 struct Exporter<'a> {
@@ -37,8 +40,7 @@ struct Exporter<'a> {
     function: Symbol,
     /// Where in `ops` the host's work on its next reply starts: at its last receive, if that is in this region.
     work_start: usize,
-    /// By device function and key, for replies without static shapes: the request's length and `host_mlir_module`.
-    host_modules: FxHashMap<(Symbol, Symbol), (usize, Attribute)>,
+    host_modules: HostModules,
     /// Of the `Replicate` being written.
     replicas: Option<usize>,
     /// The most cores that a launch needs.
@@ -64,10 +66,18 @@ struct Kinds {
 
 /// The module has `tf.devices` and `tf.versions`, the host's entry function, and a private function for each launch.
 pub fn export(split: &Split) -> Result<Module> {
+    let (mut module, device_part) = export_in_parts(split)?;
+    module.append(device_part(), 0);
+    Ok(module)
+}
+
+/// The module with only the host's functions, and what makes the rest. A caller can be done with one part before the
+/// other takes any memory.
+pub fn export_in_parts(split: &Split) -> Result<(Module, impl FnOnce() -> Module)> {
     let (host, device) = (&split.host, &split.device);
     let (entry, mut module) = (host.entry()?, host.empty_like());
     // A launch takes a few more ops than it had.
-    module.reserve(host.op_count() + device.op_count() + 8 * device.functions().len());
+    module.reserve(host.op_count() + 8 * device.functions().len());
     let unused = |name: &Symbol| if *name == entry.name { format!("{name}_device").into() } else { name.clone() };
     let names = device.functions().iter().map(|function| (function.name.clone(), unused(&function.name))).collect();
 
@@ -78,8 +88,22 @@ pub fn export(split: &Split) -> Result<Module> {
     let function = exporter.function(entry);
     let Exporter { cores, host_modules, .. } = exporter;
     module.add_function(function);
+    describe(&mut module.attributes, cores);
 
-    let mut exporter = Exporter::new(device, Side::Device, &mut module, &names);
+    let defined: FxHashSet<Symbol> = module.functions().iter().map(|function| function.name.clone()).collect();
+    let device_part = move || {
+        let mut module = device_functions(device, &names, host_modules);
+        // Both halves may apply the same function.
+        module.retain_functions(|function| !defined.contains(&function.name));
+        module
+    };
+    Ok((module, device_part))
+}
+
+fn device_functions(device: &Module, names: &FxHashMap<Symbol, Symbol>, host_modules: HostModules) -> Module {
+    let mut module = device.empty_like();
+    module.reserve(device.op_count());
+    let mut exporter = Exporter::new(device, Side::Device, &mut module, names);
     exporter.host_modules = host_modules;
     let replicated = dictionary([("mhlo.sharding", Attribute::string(""))]);
     for function in device.functions() {
@@ -94,8 +118,7 @@ pub fn export(split: &Split) -> Result<Module> {
         };
         exporter.module.add_function(function);
     }
-    describe(&mut module.attributes, cores);
-    Ok(module)
+    module
 }
 
 /// Adds what a TPU worker and the exporter would have said, unless they have.
@@ -295,9 +318,10 @@ impl<'a> Exporter<'a> {
     }
 
     fn all(&self, values: &[ValueId]) -> Values {
-        values
-            .iter()
-            .map(|value| self.values[value.index()].expect("values are defined before they are read"))
-            .collect()
+        let mut all = Values::from_slice(values);
+        for value in &mut all {
+            *value = self.values[value.index()].expect("values are defined before they are read");
+        }
+        all
     }
 }

@@ -4,9 +4,9 @@ mod executor;
 mod feeds;
 mod saved_model;
 
-use tandem_ir::{Diagnostic, Function, InlinedSizes, Module, Result};
+use tandem_ir::{Diagnostic, Function, Module, Result};
 
-use crate::{ImportOptions, dialect};
+use crate::ImportOptions;
 
 /// Gives the entry function.
 pub fn prepare(module: &mut Module, options: &ImportOptions) -> Result<Function> {
@@ -16,8 +16,6 @@ pub fn prepare(module: &mut Module, options: &ImportOptions) -> Result<Function>
         executor::flatten(module, module.functions()[at].body)?;
     }
     saved_model::bind(module, &mut entry)?;
-    // Before anything is inlined, this refuses a program that is recursive or would grow past the limits.
-    InlinedSizes::of_input().with_callees(dialect::callees).of(module, entry.body)?;
     Ok(entry)
 }
 

@@ -12,8 +12,8 @@ mod schedule;
 
 use rustc_hash::FxHashMap;
 use tandem_ir::{
-    Attributes, Diagnostic, EntityRef, Function, Module, OpId, OpKind, RegionId, Result, Side, Split, Symbol, Type,
-    ValueId, ValueMap, Values,
+    Attributes, Diagnostic, EntityRef, Function, InlinedSizes, Module, OpId, OpKind, RegionId, Result, Side, Split,
+    Symbol, Type, ValueId, ValueMap, Values, limits, threads,
 };
 
 use crate::dialect::{self, types};
@@ -57,15 +57,27 @@ struct Translator<'s> {
     launched: Vec<&'s Function>,
     marks: MarkCache,
     kinds: KindCache,
+    /// The regions of the source that are being inlined, and the ops of all that have been.
+    depth: usize,
+    inlined_ops: usize,
 }
 
 pub fn whole(source: &Module, entry: &Function) -> Result<Module> {
-    let mut translator = Translator::new(source, None);
-    translator.function(entry)?;
-    Ok(translator.module)
+    let translate = || {
+        let mut translator = Translator::new(source, None);
+        translator.function(entry)?;
+        Ok(translator.module)
+    };
+    threads::checked(source.op_count(), || require_limits(source, entry), translate)
+}
+
+/// Refuses a program that is recursive or would grow past the limits.
+fn require_limits(source: &Module, entry: &Function) -> Result<()> {
+    InlinedSizes::of_input().with_callees(dialect::callees).of(source, entry.body).map(drop)
 }
 
 pub fn halves(source: &Module, entry: &Function) -> Result<Split> {
+    require_limits(source, entry)?;
     let (mut host, mut device) =
         (Translator::new(source, Some(Side::Host)), Translator::new(source, Some(Side::Device)));
     host.function(entry)?;
@@ -97,6 +109,8 @@ impl<'s> Translator<'s> {
             launched: Vec::new(),
             marks: MarkCache::default(),
             kinds: KindCache::default(),
+            depth: 0,
+            inlined_ops: 0,
         }
     }
 
@@ -147,13 +161,20 @@ impl<'s> Translator<'s> {
     /// Adds the ops of a region of the source to the region being written, and gives its results.
     fn inline(&mut self, region: RegionId, arguments: &[ValueId]) -> Result<Values> {
         let block = &self.source[region];
+        self.depth += 1;
+        self.inlined_ops += block.ops.len();
+        // `require_limits` may still be running. It fails on such a program too, and says why.
+        if self.depth > limits::NESTING + limits::ADDED_NESTING || self.inlined_ops > limits::INLINED_OPS {
+            return Err(Diagnostic::limit("the program is too large or too deep with its calls inlined"));
+        }
         self.bind(&block.arguments, arguments);
         if self.forms_clusters(region) {
             self.clusters(region)?;
         } else {
             block.ops.iter().try_for_each(|&op| self.op(op))?;
         }
-        block.results.iter().map(|&value| self.value(value)).collect()
+        self.depth -= 1;
+        self.all(&block.results)
     }
 
     fn op(&mut self, id: OpId) -> Result<()> {
@@ -242,7 +263,11 @@ impl<'s> Translator<'s> {
     }
 
     fn all(&self, values: &[ValueId]) -> Result<Values> {
-        values.iter().map(|&value| self.value(value)).collect()
+        let mut all = Values::from_slice(values);
+        for value in &mut all {
+            *value = self.value(*value)?;
+        }
+        Ok(all)
     }
 
     /// Requires values of the new module to fit those that the source declares. In a loop only the elements must.

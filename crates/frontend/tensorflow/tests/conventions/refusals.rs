@@ -110,7 +110,8 @@ fn malformed_control_flow() {
 
 #[test]
 fn calls_that_multiply_or_nest_past_the_limits() {
-    for (depth, calls) in [(60, 2), (5000, 1)] {
+    // The last is large enough to be translated while its size is measured.
+    for (depth, calls) in [(60, 2), (5000, 1), (15_000, 2)] {
         let function = |n: usize| {
             let call = format!("\"tf.PartitionedCall\"() {{f = @f{}}} : () -> ()\n", n + 1);
             let visibility = if n == 0 { "" } else { "private" };

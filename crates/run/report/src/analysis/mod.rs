@@ -12,7 +12,9 @@ pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Result, Side, Split, Tensor, Type};
 use tandem_machine::Forecast;
-use tandem_pipeline::internals::{Times, explanation_of, files_of, forecast, halves_of, measurements_of, tpu_figures};
+use tandem_pipeline::internals::{
+    Times, explained_split, explanation_of, files_of, forecast, halves_of, measurements_of, tpu_figures,
+};
 use tandem_pipeline::{Options, Outcome, Program, core_halves};
 use tandem_tpu::Costs;
 
@@ -58,7 +60,7 @@ fn report(
     types: &[Type],
     measure: impl FnOnce(Result<Split>, &mut Vec<String>) -> Result<Option<Outcome>>,
 ) -> Result<Report> {
-    let split = program.split(options)?;
+    let split = explained_split(program, options)?;
     let explanation = explanation_of(&split);
     let mut halves = halves_of(&split).clone();
     keys::tell_apart(&mut halves);

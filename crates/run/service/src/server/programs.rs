@@ -7,7 +7,7 @@ use tandem_check::Verdict;
 use tandem_driver::Host;
 use tandem_ir::{Diagnostic, Location, Result, Side};
 use tandem_pipeline::compile_memory::reading_bytes;
-use tandem_pipeline::internals::{explanation_of, halves_of, program_from_files};
+use tandem_pipeline::internals::{explained_split, explanation_of, halves_of, program_from_files};
 use tandem_pipeline::{Executable, Options, ReadOptions, Split};
 
 use super::job::Job;
@@ -130,7 +130,7 @@ pub(super) fn explain(job: &mut Job<proto::ExplainProgramRequest, proto::Explain
     use proto::ExplainProgramResponse as Response;
     let Text { files, options, read } = Text::receive(job, |request| request.program)?;
     let program = program_from_files(files, &read)?;
-    let split = program.clone().split(&options)?;
+    let split = explained_split(program.clone(), &options)?;
     let explanation = explanation_of(&split).ok_or_else(|| {
         Diagnostic::invalid("this program is already split, so the reasons are not known")
             .help("give the program that it was split from")

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use tandem_ir::{Definition, Diagnostic, OpId, RegionId, Result, SecondaryMap, Side, ValueId};
 
 use super::Plan;
+use super::read_ahead::ReadAhead;
 use crate::contents::Order;
 use crate::flow::{Flow, Slot, predicate, yields};
 use crate::place::{Exact, Role, can_cross};
@@ -74,11 +75,12 @@ struct Spreader<'a> {
     /// Values that need not cross if the side turns out to have what they are made of. They wait until all else is
     /// known. Loop state waits twice.
     undecided: VecDeque<(Want, bool)>,
+    read_ahead: ReadAhead,
 }
 
 impl<'a> Spreader<'a> {
     fn new(plan: &'a Plan, demand: Demand) -> Self {
-        Self { plan, demand, pending: Vec::new(), undecided: VecDeque::new() }
+        Self { plan, demand, pending: Vec::new(), undecided: VecDeque::new(), read_ahead: ReadAhead::new(&plan.module) }
     }
 
     fn seed(&mut self, region: RegionId) {
@@ -142,6 +144,7 @@ impl<'a> Spreader<'a> {
             Definition::Result(op, index) => (op, index as usize),
             Definition::Argument(region, index) => return self.provide_argument(want, region, index as usize),
         };
+        self.read_ahead.around(module, op);
         let at_home = match placement.roles[op] {
             Role::Free(Exact::Arithmetic) if !optimize && homes[value] == Sides::BOTH => {
                 side == module[op].mark.unwrap_or(Side::Device)

@@ -6,6 +6,7 @@
 mod demand;
 mod hoist;
 mod homes;
+mod read_ahead;
 mod rotate;
 mod sink;
 mod smallest_form;
