@@ -75,6 +75,7 @@ pub enum Special {
     Pack(Matrices, Arithmetic),
     MatMul(Product),
     MatVec(Matrices),
+    Lanewise(Matrices),
     Transpose(Layout),
     Batched(Batch),
     Fourier(FourierPass),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tandem_kernels::batched::Batched;
 use tandem_kernels::map::{Formula, Map, Reduction, Source, Store, Term};
-use tandem_kernels::product::{MatMul, MatVec, Pack};
+use tandem_kernels::product::{Lanewise, MatMul, MatVec, Pack};
 use tandem_kernels::{ArgSort, CopyBytes, Kernel, Layout, Put, Scan, Take, Transpose};
 
 use super::fuse::{Member, Step};
@@ -162,6 +162,7 @@ impl Planner {
             Special::Pack(matrices, arithmetic) => Box::new(Pack::new(matrices, arithmetic, isa)),
             Special::MatMul(product) => Box::new(MatMul::new(product, isa)),
             Special::MatVec(matrices) => Box::new(MatVec::new(matrices, ty.element, isa)),
+            Special::Lanewise(matrices) => Box::new(Lanewise::new(matrices, ty.element, isa)),
             Special::Transpose(layout) => Box::new(Transpose::new(layout, size, isa)),
             Special::Batched(batch) => Box::new(Batched::new(batch, size, isa)),
             Special::Fourier(pass) => pass.kernel(isa),

@@ -99,6 +99,30 @@ fn windows_are_not_copied() {
 }
 
 #[test]
+fn depthwise_convolutions_whose_channels_do_not_fill_the_last_vector() {
+    let strided = Along { stride: 2, is_reversed: true, ..same(37, 3) };
+    let cases = [
+        Convolution { feature_groups: 19, batch: 2, ..plain(&[same(13, 3); 2], 1, 1) },
+        Convolution { feature_groups: 40, ..plain(&[strided; 2], 1, 1) },
+    ];
+    for (case, isa) in cases.iter().flat_map(|case| Isa::available().into_iter().map(move |isa| (case, isa))) {
+        case.check(isa);
+    }
+}
+
+#[test]
+fn the_gradient_of_depthwise_weights_with_the_channels_last() {
+    let op = "stablehlo.convolution(%a, %b) dim_numbers = [f, 0, 1, b]x[i, 0, 1, o]->[0, 1, b, f],
+        window = {pad = [[1, 1], [2, 0]]} {batch_group_count = 21 : i64, feature_group_count = 1 : i64}";
+    for isa in Isa::available() {
+        check(op, [&[3, 17, 15, 21], &[3, 17, 15, 21], &[3, 3, 1, 21]], isa);
+        // Two of the batch in each group, and then two outputs.
+        check(op, [&[3, 17, 15, 42], &[3, 17, 15, 21], &[3, 3, 2, 21]], isa);
+        check(op, [&[3, 17, 15, 21], &[3, 17, 15, 42], &[3, 3, 1, 42]], isa);
+    }
+}
+
+#[test]
 fn wide_padding_and_holes_are_not_written_out() {
     let transposed = Along { input_dilation: 8, ..same(6, 8) };
     let its_gradient = Along { input_dilation: 4, padding: [2, 1], ..same(10, 37) };

@@ -4,6 +4,7 @@
 //! it packs a block of them that fits the cache. [`Pack`] packs a whole operand, for a loop that uses it again and again.
 
 mod blocks;
+mod lanewise;
 mod matrix;
 mod matvec;
 mod narrow_dots;
@@ -14,6 +15,7 @@ mod tile;
 mod transpose;
 mod vector;
 
+pub use lanewise::Lanewise;
 pub use matrix::{MatMul, Product};
 pub use matvec::MatVec;
 pub use pack::Pack;

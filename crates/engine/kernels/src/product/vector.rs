@@ -6,8 +6,7 @@ use std::ops::{Add, Mul};
 use super::stored::Stored;
 use crate::Isa;
 use crate::isa::Level;
-
-const MOST_LANES: usize = 16;
+use crate::simd::MOST_LANES;
 
 /// # Safety
 /// Every method needs the instruction set, and pointers are valid for `LANES` elements.

@@ -130,17 +130,25 @@ impl Importer<'_> {
             padding: [&[(0, 0)], &sizes.conv.padding[..], &[(0, 0)]].concat(),
         };
         let positions = sizes.spatial.iter().map(|dimension| dimension.positions);
-        let places = around(sizes.batch(), positions, sizes.features());
-        let zero = self.graph.scalar(self.graph.element(x), 0);
-        let view = self.slide(x, &sizes.input, zero, &window, &places)?;
-
+        let mut places = around(sizes.batch(), positions, sizes.features());
         let rank = sizes.spatial.len();
+        let mut x = self.graph.strided(x, &sizes.input);
+        // In the gradient of a depthwise convolution's weights, the batch is the channels. They stay side by side.
+        let is_batch_last = sizes.conv.batch_group_count > 1 && x.axes[0].stride == 1;
+        let [batch, features] = if is_batch_last { [rank + 1, 0] } else { [0, rank + 1] };
+        x.axes.swap(0, batch);
+        places.swap(0, batch);
+        let dims: Vec<_> = x.axes.iter().map(|axis| axis.size).collect();
+        let x = self.graph.view(&x);
+        let zero = self.graph.scalar(self.graph.element(x), 0);
+        let view = self.slide(x, &dims, zero, &window, &places)?;
+
         let (outer, inner) = view.axes.split_at(rank + 2);
         let windows = Windows {
-            batch: outer[0],
+            batch: outer[batch],
             positions: outer[1..=rank].to_vec(),
             taps: inner[1..=rank].to_vec(),
-            features: outer[rank + 1],
+            features: outer[features],
             view,
         };
         let sums = self.windows_times_weights(sizes.conv, &windows, weights, readings)?;

@@ -2,7 +2,7 @@
 
 use tandem_ir::op::Binary;
 use tandem_kernels::elementwise::Primitive::Add;
-use tandem_kernels::product::MatVec;
+use tandem_kernels::product::{Lanewise, MatVec};
 use tandem_kernels::{Axis, Layout};
 
 use super::narrow::Reading;
@@ -77,6 +77,20 @@ impl Importer<'_> {
         parts[1..].iter().fold(parts[0], |sum, &part| self.graph.apply(Add, &[sum, part]))
     }
 
+    /// As `[lines, batch]`, for vectors that are `[depth, batch]`.
+    fn call_lanewise(&mut self, matrix: &Factor, vectors: NodeId) -> NodeId {
+        let [batch, lines, _] = matrix.sizes();
+        let (matrices, sum) = (matrix.matrices(), matrix.reading.sum);
+        let parts = Lanewise::parts(&matrices);
+        let matrix = self.graph.view(&matrix.view);
+        let sums = self.graph.special(Special::Lanewise(matrices), &[matrix, vectors], sum, parts * lines * batch);
+        if parts == 1 {
+            return sums;
+        }
+        let zero = self.graph.scalar(sum, 0);
+        self.graph.reduce(Add, sums, zero, [1, parts, lines * batch])
+    }
+
     /// Multiplies and sums in one fused pass, whose rows go the way that the matrix lies. This is for convolutions with
     /// one output in each group: a depthwise one has rows across the groups, and a blur has them across the image.
     fn times_vector_in_place(&mut self, matrix: &Factor, vector: &Factor) -> Option<NodeId> {
@@ -90,10 +104,14 @@ impl Importer<'_> {
             let turned = vector.view.with_axes([vector_depth, vector_batch].concat());
             let turned = self.in_full_width(&turned, vector.reading)?;
             let turned = self.graph.consecutive(turned);
-            let weights = self.graph.strided(turned, &[depth * batch]);
-            let weights = weights.with_axes([repeated(lines), weights.axes[0]]);
-            let values = matrix.view.with_axes([line_axes, depth_axes, batch_axes].concat());
-            let sums = self.weighted_sums(&values, matrix.reading, &weights, [lines, depth, batch])?;
+            let sums = if Lanewise::accepts(&matrices) {
+                self.call_lanewise(matrix, turned)
+            } else {
+                let weights = self.graph.strided(turned, &[depth * batch]);
+                let weights = weights.with_axes([repeated(lines), weights.axes[0]]);
+                let values = matrix.view.with_axes([line_axes, depth_axes, batch_axes].concat());
+                self.weighted_sums(&values, matrix.reading, &weights, [lines, depth, batch])?
+            };
             let sums = self.graph.strided(sums, &[lines, batch]).picked([1, 0]);
             return Some(self.graph.view(&sums));
         }
