@@ -25,9 +25,10 @@ fn a_librarys_workspace_counts_on_whichever_thread_it_is_taken() {
                 let mut host = Host::new().bind("cb0", |call| Ok(call.operands.to_vec()));
                 load(&text, &options).run(vec![Tensor::zeros(ElementType::C64, &[16384])], &mut host)
             };
-            let error = run(800 << 10).unwrap_err();
+            // This has room for the three arrays of 128 KiB, and not for the plan as well.
+            let error = run(448 << 10).unwrap_err();
             assert_eq!(error.kind, ErrorKind::OutOfMemory);
-            assert_mentions(&error, &["the run needs at least", "800.00 KiB"]);
+            assert_mentions(&error, &["the run needs at least", "448.00 KiB"]);
             assert_eq!(run(2 << 20).unwrap().results[0], Tensor::zeros(ElementType::C64, &[16384]));
         }
     }

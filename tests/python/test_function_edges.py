@@ -39,9 +39,9 @@ LEFT_OUT = [
     (
         "which results are NaN and which infinite follows from the order of the kernel's steps",
         ["infinities"],
-        "Conv2DBackpropInput Conv3DBackpropInputV2 LRN RFFT3D Svd SelfAdjointEigV2 Qr MatrixTriangularSolve "
-        "ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyPowerSign ResourceSparseApplyRMSProp "
-        "ResourceSparseApplyCenteredRMSProp",
+        "Conv2DBackpropInput Conv3DBackpropInputV2 LRN RFFT RFFT2D RFFT3D Svd SelfAdjointEigV2 Qr "
+        "MatrixTriangularSolve ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyPowerSign "
+        "ResourceSparseApplyRMSProp ResourceSparseApplyCenteredRMSProp",
     ),
     ("the same, after a division by a zero rate or pivot", list(POOLS), "ResourceApplyFtrl"),
     ("the same", ["ties"], "MatrixTriangularSolve"),
