@@ -1,13 +1,14 @@
 //! Matrix times vector, which reads the matrix once, where it lies, and widens its elements in registers.
 
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tandem_tensor::ElementType;
 
 use super::Matrices;
 use super::stored::{Stored, with_stored};
 use super::vector::{Vector, VectorCode, compiled};
-use crate::context::{Operands, TASK_NANOSECONDS};
+use crate::context::{Operands, TASK_NANOSECONDS, cores};
 use crate::prefetch::prefetch;
 use crate::{Context, Isa, Kernel, Reach};
 
@@ -33,6 +34,8 @@ pub struct MatVec {
     tasks: usize,
     nanoseconds: usize,
     function: unsafe fn(&Slab),
+    /// The address of the matrices that the last run read forwards, or 0.
+    read_forwards: AtomicUsize,
 }
 
 /// Some lines of one matrix, with their vector and their results. One of the strides is 1.
@@ -79,7 +82,22 @@ impl MatVec {
             tasks: batch.div_ceil(task_matrices) * across,
             nanoseconds: 10 + elements / rate,
             function,
+            read_forwards: AtomicUsize::new(0),
         }
+    }
+
+    /// A loop that reads the same matrices again starts from where it ended, since that part is still in the cache.
+    fn goes_backwards(&self, matrices: *mut u8) -> bool {
+        let is_again = self.read_forwards.load(Relaxed) == matrices.addr();
+        self.read_forwards.store(if is_again { 0 } else { matrices.addr() }, Relaxed);
+        is_again
+    }
+
+    /// The task at the same place from the other end of its core's share.
+    fn mirrored(&self, task: usize) -> usize {
+        let share = self.tasks.div_ceil(cores());
+        let first = task - task % share;
+        self.tasks.min(first + share) - 1 - (task - first)
     }
 
     /// # Safety
@@ -108,9 +126,12 @@ impl MatVec {
 
 impl Kernel for MatVec {
     unsafe fn run(&self, operands: &[*mut u8], context: &mut Context) {
+        let backwards = self.tasks > 2 && self.goes_backwards(operands[0]);
         let operands = Operands(operands);
-        // SAFETY: each task writes lines of its own.
-        context.for_each(self.tasks, self.nanoseconds, |task| unsafe { self.task(task, &operands) });
+        context.for_each(self.tasks, self.nanoseconds, |task| {
+            // SAFETY: each task writes lines of its own.
+            unsafe { self.task(if backwards { self.mirrored(task) } else { task }, &operands) }
+        });
     }
 
     fn reach(&self) -> Vec<Reach> {
@@ -252,6 +273,18 @@ impl<S, const PREFETCHES: bool> Reader<S, PREFETCHES> {
                             let mut ahead = Self::ahead(slab, start, line, $vectors * V::LANES);
                             // In fours, so that the end of a short loop is predicted.
                             let mut k = start;
+                            if $vectors <= 4 && !PREFETCHES {
+                                // So few sums would wait for each other, so there is a second set.
+                                let mut others = [V::zero(); $vectors];
+                                while k + 4 <= span.end {
+                                    Self::add_rows::<V, $vectors, 2>(slab, &mut sums, line, k, &mut ahead);
+                                    Self::add_rows::<V, $vectors, 2>(slab, &mut others, line, k + 2, &mut ahead);
+                                    k += 4;
+                                }
+                                for at in 0..$vectors {
+                                    sums[at] = sums[at].plus(others[at]);
+                                }
+                            }
                             while k + 4 <= span.end {
                                 Self::add_rows::<V, $vectors, 4>(slab, &mut sums, line, k, &mut ahead);
                                 k += 4;

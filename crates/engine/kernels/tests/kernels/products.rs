@@ -151,11 +151,15 @@ fn matrix_times_vector() {
 }
 
 #[test]
-fn a_matrix_that_is_streamed_in_several_tasks() {
+fn a_matrix_that_is_streamed_in_several_tasks_forwards_and_then_backwards() {
     for transposed in [false, true] {
         let (matrix, vector) = (operand(I8, 4300, 45, transposed), operand(F32, 1, 45, false));
         let mut operands = [matrix.1.clone(), vector.1.clone(), Tensor::filled(F32, &[BATCH, 4300], f64::NAN)];
-        run(&MatVec::new(matrix.0.clone(), F32, Isa::default()), &mut operands, 2);
-        assert_product(&operands[2], &matrix, &vector, 0.0);
+        let kernel = MatVec::new(matrix.0.clone(), F32, Isa::default());
+        for _ in 0..2 {
+            operands[2].values_mut::<f32>().fill(f32::NAN);
+            run(&kernel, &mut operands, 2);
+            assert_product(&operands[2], &matrix, &vector, 0.0);
+        }
     }
 }
