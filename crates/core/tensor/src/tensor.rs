@@ -1,10 +1,11 @@
 //! A dense, row-major array that is cheap to clone.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use bytemuck::Pod;
 use bytes::Bytes;
 use smallvec::SmallVec;
+use triomphe::Arc;
 
 use crate::buffer::{Aligned, Buffer};
 use crate::meter::Charge;
@@ -18,6 +19,7 @@ pub type Shape = SmallVec<[usize; 4]>;
 pub struct Tensor {
     element: ElementType,
     shape: Shape,
+    /// With no weak count, asking whether it is shared takes no locked instruction.
     buffer: Arc<Buffer>,
 }
 
