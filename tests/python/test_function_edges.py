@@ -5,6 +5,8 @@ The recorded cases say which attributes and shapes each op takes. Here their flo
 
 import inspect
 import itertools
+import os
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -161,3 +163,21 @@ def test_a_long_sum_in_a_narrow_type_is_no_worse_than_the_kernel(op, dtype, roun
         np.asarray(f(tf.constant(x)), np.float32) for f in (SUMS[op], tandem.function(SUMS[op], backend="cpu"))
     )
     assert np.abs(rule - exact) <= np.abs(kernel - exact) + rounding * np.abs(exact)
+
+
+TIED_POOLING = """
+import numpy as np, tensorflow as tf, tandem
+
+def gradient(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.nn.max_pool3d(x, 3, 2, "SAME")
+    return tape.gradient(y, x)
+
+x = tf.constant(np.random.default_rng(0).integers(0, 3, (2, 5, 4, 6, 3)), tf.float32)
+np.testing.assert_array_equal(tandem.function(gradient)(x), tf.function(gradient)(x))
+"""
+
+
+def test_tied_maxima_in_three_dimensions_where_onednn_is_on():
+    subprocess.run([sys.executable, "-c", TIED_POOLING], env={**os.environ, "TF_ENABLE_ONEDNN_OPTS": "1"}, check=True)

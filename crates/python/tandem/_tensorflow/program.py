@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context, record
+from tensorflow.python.util import _pywrap_util_port
 
 from tandem import _native
 from tandem._arrays import to_numpy, to_tensor, unshared
@@ -79,6 +80,8 @@ class Program:
             name = f"tandem.stream{len(self._streams)}"
             self._streams[name] = bool(op.get_attr("seed") or op.get_attr("seed2"))
             return {"_tandem_stream": spelling.string(name)}
+        elif _is_onednn_pooling_gradient(op):
+            return {"_tandem_first_maximum": "true"}
         return {}
 
     def _write(self, aliases: Sequence[int], constants: Mapping[int, Any], names: Mapping[int, str]) -> str:
@@ -164,6 +167,12 @@ class Program:
             return [*map(objects.take, unshared(outputs, arguments), (each.dtype for each in self._body.outputs))]
 
         return arguments, finish
+
+
+def _is_onednn_pooling_gradient(op: Any) -> bool:
+    """TensorFlow's own kernel gives the gradient to every tied maximum, and oneDNN's to the first."""
+    is_gradient = op.type == "MaxPool3DGrad" and op.inputs[1].op.type == "MaxPool3D"
+    return bool(is_gradient and op.outputs[0].dtype == tf.float32 and _pywrap_util_port.IsMklEnabled())
 
 
 def _value(tensor: Any, variable: tf.TensorSpec | None) -> Any:

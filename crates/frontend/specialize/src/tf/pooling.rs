@@ -17,7 +17,10 @@ pub(super) const RULES: &[Rule] = &[
     one("AvgPoolGrad", average_gradient),
     one("MaxPool", maximum),
     one("MaxPool3D", maximum),
-    one("MaxPool3DGrad", tied_maxima_gradient),
+    one("MaxPool3DGrad", |op| match op.flag("_tandem_first_maximum", false)? {
+        true => maximum_gradient(op),
+        false => tied_maxima_gradient(op),
+    }),
     one("MaxPoolGrad", maximum_gradient),
     one("MaxPoolGradV2", |op| {
         let [x, _, dy, size, strides] = op.args()?;
