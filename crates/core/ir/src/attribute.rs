@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::op::{Sharding, ShardingRule};
-use crate::{ElementType, Side, Symbol, Tensor, Type};
+use crate::{ElementType, Quantization, Scalar, Side, Symbol, Tensor, Type, TypeKind};
 
 /// A constant tensor. A splat stays unexpanded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ impl Attribute {
     }
 
     pub fn integer(value: i64, element: ElementType) -> Self {
-        Self::Integer(value, Some(Type::new(crate::TypeKind::Scalar(crate::Scalar::Plain(element)))))
+        Self::Integer(value, Some(Type::new(TypeKind::Scalar(Scalar::Plain(element)))))
     }
 
     pub fn as_bool(&self) -> Option<bool> {
@@ -157,6 +157,11 @@ impl Attributes {
     /// On a device half, in bytes: the chip's memory for messages under way to it and from it, and the arguments that
     /// the host reads from it after the launch.
     pub const STAGING: [&str; 3] = ["tandem.inbound_bytes", "tandem.outbound_bytes", "tandem.argument_bytes"];
+    /// On an op whose tensors hold quantized numbers as plain integers: a `!quant.uniform` or `unit` for each operand,
+    /// and then for each result.
+    pub const QUANTIZATION: &str = "quantization";
+    /// On a function's argument with an open shape: the type to assume where no input gives one.
+    pub const USUAL_TYPE: &str = "tandem.usual_type";
 
     #[inline]
     pub fn entries(&self) -> &[(Symbol, Attribute)] {
@@ -199,6 +204,15 @@ impl Attributes {
     /// The value of [`Attributes::MEMORY`] for a side.
     pub fn memory_of(side: Side) -> Attribute {
         Attribute::string(&side.to_string())
+    }
+
+    /// See [`Attributes::QUANTIZATION`]. An op's results are numbered on from its operands.
+    pub fn quantization(&self, position: usize) -> Option<&Quantization> {
+        let Attribute::Type(ty) = self.get(Self::QUANTIZATION)?.as_array()?.get(position)? else { return None };
+        match ty.kind() {
+            TypeKind::Scalar(Scalar::Quantized(quantization)) => Some(quantization),
+            _ => None,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: Attribute) {

@@ -1,0 +1,1 @@
+//! Turns a TFLite model into MLIR text.
