@@ -3,15 +3,11 @@
 //! The module's `main` takes the index of a platform if there are several, then a token for each ordered effect, then
 //! those of the caller's arguments that it uses. It works out symbolic dimensions itself, from the arguments' shapes.
 
-use planus::errors::ErrorKind;
-use planus::table_reader::Table;
-use planus::{SliceWithStartOffset, TableRead, Vector};
+use planus::Vector;
 use tandem_ir::{Result, limits};
 
 use crate::cursor::{invalid, unknown};
-
-/// The position and name of a field in its table.
-type Field = (usize, &'static str);
+use crate::flatbuffer::{Field, Record, Records};
 
 const IN_AVALS: Field = (3, "in_avals");
 const PLATFORMS: Field = (9, "platforms");
@@ -115,8 +111,7 @@ impl Convention {
 
 impl<'a> Exported<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
-        let root = Record::from_buffer(SliceWithStartOffset { buffer: bytes, offset_from_start: 0 }, 0);
-        let root = root.map_err(|error| invalid(0, format!("its root table is damaged: {error}")))?;
+        let root = Record::root(bytes)?;
         let module = root.required(MODULE)?;
         let version: u16 = root.required(CALLING_CONVENTION)?;
         if !(9..=10).contains(&version) {
@@ -128,7 +123,7 @@ impl<'a> Exported<'a> {
 }
 
 fn platform(root: Record) -> Result<Option<usize>> {
-    let platforms = root.strings(PLATFORMS)?;
+    let platforms = strings(root, PLATFORMS)?;
     let preferred = PREFERRED_PLATFORMS.iter().find_map(|name| platforms.iter().position(|platform| platform == name));
     Ok((platforms.len() > 1).then_some(preferred.unwrap_or(0)))
 }
@@ -156,7 +151,7 @@ fn unused(root: Record) -> Result<Vec<Option<String>>> {
 
 fn tensor_type(aval: Record) -> Result<String> {
     let mut text = String::from("tensor<");
-    for size in aval.strings(SHAPE)? {
+    for size in strings(aval, SHAPE)? {
         text += &size.parse().map_or("?x".into(), |size: u64| format!("{size}x"));
     }
     let dtype = aval.optional::<u8>(DTYPE)?.unwrap_or(0);
@@ -164,71 +159,17 @@ fn tensor_type(aval: Record) -> Result<String> {
     Ok(text + element + ">")
 }
 
-/// A flatbuffer's table. Each access checks its bounds.
-#[derive(Clone, Copy)]
-struct Record<'a> {
-    table: Table<'a>,
-    offset: usize,
-}
-
-impl<'a> TableRead<'a> for Record<'a> {
-    fn from_buffer(buffer: SliceWithStartOffset<'a>, at: usize) -> Result<Self, ErrorKind> {
-        let offset = buffer.offset_from_start + at + u32::from_buffer(buffer, at)? as usize;
-        Ok(Self { table: Table::from_buffer(buffer, at)?, offset })
+/// A few short ones: platforms or dimensions.
+fn strings<'a>(record: Record<'a>, field: Field) -> Result<Vec<&'a str>> {
+    const LONGEST: usize = 1024;
+    let Some(strings) = record.optional::<Vector<'a, planus::Result<&'a str>>>(field)? else { return Ok(Vec::new()) };
+    let too_large = || invalid(record.offset, format!("the field `{}` is too large", field.1));
+    if strings.len() > limits::RANK {
+        return Err(too_large());
     }
-}
-
-impl<'a> Record<'a> {
-    fn damaged(&self, field: Field, error: planus::Error) -> tandem_ir::Diagnostic {
-        invalid(self.offset, format!("the field `{}` is damaged: {}", field.1, error.error_kind))
-    }
-
-    fn optional<T: TableRead<'a>>(&self, field: Field) -> Result<Option<T>> {
-        self.table.access(field.0, "Exported", field.1).map_err(|error| self.damaged(field, error))
-    }
-
-    fn required<T: TableRead<'a>>(&self, field: Field) -> Result<T> {
-        self.optional(field)?.ok_or_else(|| invalid(self.offset, format!("the field `{}` is missing", field.1)))
-    }
-
-    /// A few short ones: platforms or dimensions.
-    fn strings(&self, field: Field) -> Result<Vec<&'a str>> {
-        const LONGEST: usize = 1024;
-        let Some(strings) = self.optional::<Vector<'a, planus::Result<&'a str>>>(field)? else { return Ok(Vec::new()) };
-        let too_large = || invalid(self.offset, format!("the field `{}` is too large", field.1));
-        if strings.len() > limits::RANK {
-            return Err(too_large());
-        }
-        let read = |string: planus::Result<&'a str>| match string.map_err(|error| self.damaged(field, error))? {
-            string if string.len() > LONGEST => Err(too_large()),
-            string => Ok(string),
-        };
-        strings.iter().map(read).collect()
-    }
-}
-
-/// A vector of tables.
-#[derive(Clone, Copy)]
-struct Records<'a> {
-    offsets: SliceWithStartOffset<'a>,
-    count: usize,
-}
-
-impl<'a> TableRead<'a> for Records<'a> {
-    fn from_buffer(buffer: SliceWithStartOffset<'a>, at: usize) -> Result<Self, ErrorKind> {
-        let count = Vector::<u32>::from_buffer(buffer, at)?.len();
-        let length = at + u32::from_buffer(buffer, at)? as usize;
-        Ok(Self { offsets: buffer.advance(length + size_of::<u32>())?, count })
-    }
-}
-
-impl<'a> Records<'a> {
-    fn get(&self, index: usize) -> Result<Record<'a>> {
-        let offset = self.offsets.offset_from_start;
-        if index >= self.count {
-            return Err(invalid(offset, format!("this list has no item {index}")));
-        }
-        let record = Record::from_buffer(self.offsets, index * size_of::<u32>());
-        record.map_err(|error| invalid(offset, format!("item {index} of this list is damaged: {error}")))
-    }
+    let read = |string: planus::Result<&'a str>| match string.map_err(|error| record.damaged(field, error))? {
+        string if string.len() > LONGEST => Err(too_large()),
+        string => Ok(string),
+    };
+    strings.iter().map(read).collect()
 }

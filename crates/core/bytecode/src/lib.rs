@@ -17,12 +17,15 @@ mod budget;
 mod cursor;
 mod export;
 mod file;
+pub mod flatbuffer;
 mod properties;
 mod text;
 mod types;
 
 use tandem_ir::{Diagnostic, Result, limits};
 
+pub use budget::Budget;
+pub use cursor::invalid as damaged;
 use export::Exported;
 use file::File;
 
@@ -52,7 +55,8 @@ pub fn to_text_within(name: &str, bytes: &[u8], limit: usize) -> Result<String> 
     read().map_err(in_file(name, "a serialized jax.export"))
 }
 
-fn in_file(name: &str, format: &str) -> impl Fn(Diagnostic) -> Diagnostic {
+/// Says in which file, and in which format, an error was met.
+pub fn in_file(name: &str, format: &str) -> impl Fn(Diagnostic) -> Diagnostic {
     move |error| {
         let named = Diagnostic::new(error.kind, format!("cannot read {name} as {format}: {}", error.message));
         error.help.iter().fold(named, Diagnostic::help)

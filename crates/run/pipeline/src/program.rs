@@ -26,7 +26,7 @@ pub(crate) enum Dialect {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// A function, or a name that a SavedModel exports.
+    /// A function, a name that a SavedModel exports, or the key of a TFLite signature.
     pub entry: Option<String>,
     /// Tensors of a TensorFlow graph, as `node` or `node:index`, that become the arguments.
     pub feeds: Vec<String>,
@@ -34,7 +34,7 @@ pub struct ReadOptions {
     pub fetches: Vec<String>,
 }
 
-/// A program that JAX or TensorFlow exported, or the halves of one.
+/// A program that JAX, TensorFlow or its TFLite converter exported, or the halves of one.
 #[derive(Clone)]
 pub struct Program {
     pub(crate) dialect: Dialect,
@@ -51,7 +51,7 @@ impl Program {
         Self::from_bytes("program.mlir", text.into().into_bytes(), &ReadOptions::default())
     }
 
-    /// Reads MLIR text, StableHLO bytecode or a serialized `jax.export`; errors call it `name`.
+    /// Reads MLIR text, StableHLO bytecode, a serialized `jax.export` or a TFLite model; errors call it `name`.
     pub fn from_bytes(name: &str, bytes: Vec<u8>, options: &ReadOptions) -> Result<Self> {
         let mut module = read_module(name, bytes)?;
         let sources = vec![module.source.clone()];
@@ -64,7 +64,11 @@ impl Program {
         } else {
             let ReadOptions { entry, feeds, fetches } = options.clone();
             let options = tandem_tensorflow::ImportOptions { entry, feeds, fetches };
-            (Dialect::TensorFlow, false, whole(tandem_tensorflow::import(module, &options)?))
+            let mut module = tandem_tensorflow::import(module, &options)?;
+            if tandem_tflite::is_model(&module) {
+                tandem_tflite::remove_undone_dequantizes(&mut module)?;
+            }
+            (Dialect::TensorFlow, false, whole(module))
         };
         Ok(Self { dialect, halves, is_split, sources, read_options: options.clone() })
     }
@@ -126,12 +130,15 @@ impl Program {
     }
 }
 
-/// Bytecode becomes text first, which is then the program's source: what errors quote, and what is saved and sent.
+/// A binary file becomes text first, which is then the program's source: what errors quote, and what is saved and sent.
 fn read_module(name: &str, bytes: Vec<u8>) -> Result<Module> {
-    if !tandem_bytecode::recognises(&bytes) {
+    let text = if tandem_tflite::recognises(&bytes) {
+        tandem_tflite::to_text(name, &bytes)?
+    } else if tandem_bytecode::recognises(&bytes) {
+        tandem_bytecode::to_text(name, &bytes)?
+    } else {
         return tandem_syntax::parse_bytes(name, bytes);
-    }
-    let text = tandem_bytecode::to_text(name, &bytes)?;
+    };
     drop(bytes);
     tandem_syntax::parse(Source::new(name, text))
 }

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod kernel;
 mod movement;
+mod scan;
 mod windows;
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
@@ -29,7 +30,7 @@ pub(crate) struct Emitter {
     region: Cell<RegionId>,
     error: RefCell<Option<Diagnostic>>,
     /// Folds whatever the size, which is to say that it evaluates.
-    eager: bool,
+    eager: Cell<bool>,
     pub location: Cell<Location>,
     pub mark: Cell<Option<Side>>,
 }
@@ -45,11 +46,19 @@ impl Emitter {
     pub fn new(mut module: Module) -> Self {
         let region = Cell::new(module.new_region([]));
         let (error, location, mark) = Default::default();
-        Self { module: RefCell::new(module), region, error, eager: false, location, mark }
+        Self { module: RefCell::new(module), region, error, eager: false.into(), location, mark }
     }
 
     pub fn eager(module: Module) -> Self {
-        Self { eager: true, ..Self::new(module) }
+        Self { eager: true.into(), ..Self::new(module) }
+    }
+
+    /// Folds constants of any size while `write` runs, so that work on weights is not repeated by every run.
+    pub fn ahead<R>(&self, write: impl FnOnce() -> R) -> R {
+        let before = self.eager.replace(true);
+        let result = write();
+        self.eager.set(before);
+        result
     }
 
     pub fn module(&self) -> Ref<'_, Module> {
@@ -151,11 +160,11 @@ impl Emitter {
         // Products are left to the backend, which decides their precision.
         let product = matches!(module[op].kind, OpKind::DotGeneral(_) | OpKind::Convolution(_));
         let small = |&value: &ValueId| module.ty(value).count().is_none_or(|count| count <= FOLDED_ELEMENTS);
-        let constant = |value: &ValueId| module.constant(*value).is_some() && (self.eager || small(value));
+        let constant = |value: &ValueId| module.constant(*value).is_some() && (self.eager.get() || small(value));
         if !module[op].operands.iter().all(constant) {
             return None;
         }
-        if !self.eager && (product || module.traits(op).has_effect || !module[op].results.iter().all(small)) {
+        if !self.eager.get() && (product || module.traits(op).has_effect || !module[op].results.iter().all(small)) {
             return None;
         }
         module.inputs(op).iter().map(|&value| Some(module.constant(value)?.expanded())).collect()
@@ -203,7 +212,7 @@ impl Emitter {
     /// Every element is the one element of `scalar`.
     pub fn repeated(&self, scalar: Tensor, dims: &[usize]) -> Val<'_> {
         let ty = self.bounded(Type::tensor(scalar.element(), dims));
-        if self.eager
+        if self.eager.get()
             && let Err(error) = require_room(scalar.element(), dims)
         {
             self.fail(error);

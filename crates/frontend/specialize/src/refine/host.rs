@@ -31,6 +31,12 @@ pub(super) const OPS: &[Special] = &[
     ("WriteSummary", |walker, op| summary(walker, op, [3, 2])),
 ];
 
+/// A TFLite model's custom op.
+pub(super) const CUSTOM: Special = ("tfl.custom", |walker, op| {
+    let name = String::from_utf8_lossy(op.site.bytes("function", "")?);
+    Ok(call(walker, &name, true, &walker.tensors(op.operands)?, op.site.results.clone()))
+});
+
 /// What the first operand of an op is, if it is a resource other than a variable.
 pub(super) fn handle_taken_by(name: &str) -> Option<Handle> {
     match name {

@@ -26,7 +26,7 @@ use crate::tf::invalid;
 use exchange::Exchange;
 use survey::Survey;
 pub use survey::{input_types, taken_type};
-pub use tensorflow::supported_ops;
+pub use tensorflow::{supported_ops, supported_tflite_ops};
 use value::{Tree, Value};
 
 /// Loops are walked again until their shapes settle, so this is a few times the limit on a program.

@@ -80,12 +80,17 @@ fn reachable_ops(split: &Split, side: Side) -> Vec<OpId> {
 fn refusal(unknown: &BTreeMap<&str, Vec<(&Module, OpId)>>) -> Diagnostic {
     const PLACES_SHOWN: usize = 3;
     let names: Vec<_> = unknown.keys().copied().collect();
-    let mut error = Diagnostic::unsupported(format!("these TensorFlow ops cannot be run: {}", names.join(", ")));
+    let is_tflite = names.iter().all(|name| name.starts_with(crate::tflite::PREFIX));
+    let framework = if is_tflite { "TFLite" } else { "TensorFlow" };
+    let mut error = Diagnostic::unsupported(format!("these {framework} ops cannot be run: {}", names.join(", ")));
     for (name, uses) in unknown {
         error = uses.iter().take(PLACES_SHOWN).fold(error, |error, (module, op)| error.label(module.place(*op), *name));
         if uses.len() > PLACES_SHOWN {
             error = error.note(format!("{name} is used in {} more places", uses.len() - PLACES_SHOWN));
         }
+    }
+    if is_tflite {
+        return error.help("docs/tflite.md lists the builtin ops that run");
     }
     error.help(
         "docs/tensorflow-ops.md lists the ops that run without TensorFlow; under `tandem.function` its own kernels run \

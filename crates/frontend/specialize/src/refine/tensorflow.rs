@@ -8,6 +8,7 @@ use tandem_ir::{Diagnostic, Module, OpId, OpKind, Result};
 use super::value::{Tree, Value};
 use super::{Walker, call_module, collectives, host, lists, resources};
 use crate::tf::{self, Rule, Site, invalid};
+use crate::tflite;
 
 /// An op whose operands need not be tensors.
 pub(super) struct Use<'u> {
@@ -63,9 +64,19 @@ pub fn supported_ops() -> Vec<(&'static str, Vec<&'static str>)> {
     families
 }
 
+/// Likewise TFLite's builtin ops, without their `tfl.`.
+pub fn supported_tflite_ops() -> Vec<(&'static str, Vec<&'static str>)> {
+    let names = |rules: &[&[Rule]]| {
+        let mut names: Vec<_> = rules.concat().iter().map(|rule| &rule.name[tflite::PREFIX.len()..]).collect();
+        names.sort_unstable();
+        names
+    };
+    tflite::FAMILIES.iter().map(|&(heading, rules)| (heading, names(rules))).collect()
+}
+
 fn special(name: &str) -> Option<Handler> {
     static BY_NAME: LazyLock<FxHashMap<&str, Handler>> =
-        LazyLock::new(|| FAMILIES.iter().flat_map(|family| family.1).copied().collect());
+        LazyLock::new(|| FAMILIES.iter().flat_map(|family| family.1).copied().chain([host::CUSTOM]).collect());
     BY_NAME.get(name).copied()
 }
 
@@ -73,10 +84,11 @@ pub(super) fn is_supported(name: &str) -> bool {
     tf::rule(name).is_some() || special(name).is_some() || PLACEHOLDERS.contains(&name)
 }
 
-/// Without the `tf.`, if it is a TensorFlow op.
+/// Without the `tf.`, if it is a TensorFlow op, or whole if it is a TFLite op.
 pub(super) fn name(kind: &OpKind) -> Option<&str> {
     let OpKind::Opaque(opaque) = kind else { return None };
-    opaque.name.strip_prefix("tf.").or(Some(&*opaque.name).filter(|name| name.starts_with("tf_")))
+    let is_kin = |name: &&str| name.starts_with("tf_") || name.starts_with(tflite::PREFIX);
+    opaque.name.strip_prefix("tf.").or(Some(&*opaque.name).filter(is_kin))
 }
 
 pub(super) fn site(module: &Module, op: OpId) -> Site {

@@ -181,7 +181,7 @@ impl<'e> Val<'e> {
         self.of("integers", ElementType::is_integer)
     }
 
-    pub(super) fn floating(self) -> Outcome<Self> {
+    pub(crate) fn floating(self) -> Outcome<Self> {
         self.of("floats", ElementType::is_float)
     }
 
@@ -189,7 +189,7 @@ impl<'e> Val<'e> {
         self.of("integers or floats", |element| element.is_integer() || element.is_float())
     }
 
-    pub(super) fn text(self) -> Outcome<Self> {
+    pub(crate) fn text(self) -> Outcome<Self> {
         self.of("strings", |element| element == ElementType::String)
     }
 
@@ -215,7 +215,7 @@ impl<'e> Val<'e> {
         size(self.int()?)
     }
 
-    pub(super) fn as_shape(self) -> Outcome<Shape> {
+    pub(crate) fn as_shape(self) -> Outcome<Shape> {
         sizes(&self.ints()?)
     }
 
@@ -233,12 +233,12 @@ impl<'e> Val<'e> {
     }
 
     /// The sizes of a tensor of exactly `N` dimensions.
-    pub(super) fn ranked<const N: usize>(self) -> Outcome<[usize; N]> {
+    pub(crate) fn ranked<const N: usize>(self) -> Outcome<[usize; N]> {
         self.dims()[..].try_into().or_else(|_| invalid(format!("expected {N} dimensions, found {}", self.ty())))
     }
 
     /// The sizes before the last `N`, and the last `N`.
-    pub(super) fn trailing<const N: usize>(self) -> Outcome<(Shape, [usize; N])> {
+    pub(crate) fn trailing<const N: usize>(self) -> Outcome<(Shape, [usize; N])> {
         match self.dims().split_last_chunk() {
             Some((leading, last)) => Ok((Shape::from_slice(leading), *last)),
             None => invalid(format!("expected at least {N} dimensions, found {}", self.ty())),

@@ -63,6 +63,13 @@ pub(super) fn fit(op: Call, axis: usize, length: usize, reach: usize, stride: us
     }
 }
 
+/// The padding of one dimension for a filter of so many taps, with a stride and a dilation.
+pub(crate) fn margins(op: Call, axis: usize, length: usize, taps: usize, by: [i64; 2]) -> Outcome<(i64, i64)> {
+    let by = steps(&by, 2)?;
+    let reach = super::call::size((taps.saturating_sub(1) as i64).saturating_mul(by[1] as i64))? + 1;
+    Ok(fit(op, axis, length, reach, by[0])?.0)
+}
+
 struct Geometry {
     /// The forward convolution.
     conv: Convolution,

@@ -36,7 +36,8 @@ use tandem_ir::{DYNAMIC, Diagnostic, ErrorKind, Module, Result, Shape, Tensor, T
 
 use crate::emit::{Emitter, Val, compatible, ids};
 pub(crate) use call::{Call, Outcome, Site, Stop, invalid};
-pub(crate) use random::STATEFUL as STATEFUL_RANDOM;
+pub(crate) use convolution::margins;
+pub(crate) use random::{PHILOX, STATEFUL as STATEFUL_RANDOM};
 
 type One = for<'e> fn(Call<'e>) -> Outcome<Val<'e>>;
 type Many = for<'e> fn(Call<'e>) -> Outcome<Vec<Val<'e>>>;
@@ -49,7 +50,7 @@ enum Body {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Rule {
-    /// Without the `tf.`.
+    /// Without the `tf.`, but with the `tfl.` of a TFLite op.
     pub name: &'static str,
     /// How many of the first operands are variables whose new values follow the op's own results.
     pub writes: usize,
@@ -85,7 +86,8 @@ pub(crate) const FAMILIES: &[(&str, &[&[Rule]])] = &[
 
 pub(crate) fn rule(name: &str) -> Option<Rule> {
     static BY_NAME: LazyLock<FxHashMap<&str, Rule>> = LazyLock::new(|| {
-        FAMILIES.iter().flat_map(|family| family.1).copied().flatten().map(|&rule| (rule.name, rule)).collect()
+        let families = FAMILIES.iter().chain(crate::tflite::FAMILIES);
+        families.flat_map(|family| family.1).copied().flatten().map(|&rule| (rule.name, rule)).collect()
     });
     BY_NAME.get(name).copied()
 }
@@ -101,13 +103,19 @@ impl Rule {
     }
 
     /// For a rule whose result is its first operand with some part changed.
-    const fn updating(self) -> Self {
+    pub const fn updating(self) -> Self {
         Self { updates: 1, ..self }
+    }
+
+    fn op_name(self) -> String {
+        if self.name.starts_with(crate::tflite::PREFIX) { self.name.into() } else { format!("tf.{}", self.name) }
     }
 
     /// Writes the op's results, statically if it can.
     pub fn apply<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Result<Vec<Val<'e>>> {
-        let enough = |operand: &Val| operand.is_static() || (self.name == "Rank" && operand.ty().dims().is_some());
+        let enough = |operand: &Val| {
+            operand.is_static() || (matches!(self.name, "Rank" | "tfl.rank") && operand.ty().dims().is_some())
+        };
         if operands.iter().all(enough) {
             let position = out.position();
             match self.run(out, site, operands) {
@@ -119,7 +127,8 @@ impl Rule {
         Ok(self.defer(out, site, operands))
     }
 
-    fn run<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Outcome<Vec<Val<'e>>> {
+    /// Like [`Rule::apply`], for operands of static shape, and without a second try when the program runs.
+    pub fn run<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Outcome<Vec<Val<'e>>> {
         let call = Call { out, site, operands };
         let results = match self.body {
             Body::One(body) => body(call).map(|result| vec![result]),
@@ -137,7 +146,7 @@ impl Rule {
     /// Writes an op that applies the rule to the tensors that it meets.
     fn defer<'e>(self, out: &'e Emitter, site: &Site, operands: &[Val<'e>]) -> Vec<Val<'e>> {
         let (types, site) = (self.result_types(site, operands), site.clone());
-        out.deferred(&format!("tf.{}", self.name), operands, types, move |inputs| self.evaluate(&site, inputs))
+        out.deferred(&self.op_name(), operands, types, move |inputs| self.evaluate(&site, inputs))
     }
 
     /// Folding does all the work but that on the operands to update. A constant is never changed in place, so those
@@ -151,10 +160,10 @@ impl Rule {
             let operands: Vec<_> = arguments.chain(constants.into_iter().map(|input| out.constant(input))).collect();
             self.run(&out, site, &operands)
         });
-        let unfolded = || Diagnostic::internal(format!("tf.{} was not folded", self.name));
+        let unfolded = || Diagnostic::internal(format!("{} was not folded", self.op_name()));
         let named = |error: Diagnostic| {
             let kind = if error.kind == ErrorKind::Invalid { ErrorKind::Failed } else { error.kind };
-            Diagnostic::new(kind, format!("tf.{}: {}", self.name, error.message))
+            Diagnostic::new(kind, format!("{}: {}", self.op_name(), error.message))
         };
         match outcome {
             Ok(results) if inputs.is_empty() => {

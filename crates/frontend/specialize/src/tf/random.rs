@@ -6,7 +6,7 @@ use super::philox::Philox;
 use super::{Call, Outcome, Rule, invalid, many, one};
 use crate::emit::{Val, integers};
 
-const PHILOX: i64 = 1;
+pub(crate) const PHILOX: i64 = 1;
 const AUTO_SELECT: i64 = 3;
 /// How far a generator moves on for each number that is drawn.
 const BLOCKS_FOR_EACH: f64 = 256.0;

@@ -1,6 +1,7 @@
 //! What the partitioner may assume about a TensorFlow op, from its name and its types.
 
 mod table;
+mod tflite;
 
 use std::sync::LazyLock;
 
@@ -37,12 +38,17 @@ pub enum Class {
     Unknown,
 }
 
+fn by_name(table: &[(Class, &'static str)]) -> FxHashMap<&'static str, Class> {
+    table.iter().flat_map(|&(class, names)| names.split(' ').map(move |name| (name, class))).collect()
+}
+
 impl Class {
     pub fn of(name: &str) -> Self {
-        static BY_NAME: LazyLock<FxHashMap<&str, Class>> = LazyLock::new(|| {
-            table::TABLE.iter().flat_map(|&(class, names)| names.split(' ').map(move |name| (name, class))).collect()
-        });
-        let Some(name) = name.strip_prefix("tf.") else { return Self::Unknown };
+        static BY_NAME: LazyLock<FxHashMap<&str, Class>> = LazyLock::new(|| by_name(table::TABLE));
+        static OF_TFLITE: LazyLock<FxHashMap<&str, Class>> = LazyLock::new(|| by_name(tflite::TABLE));
+        let Some(name) = name.strip_prefix("tf.") else {
+            return name.strip_prefix("tfl.").and_then(|name| OF_TFLITE.get(name).copied()).unwrap_or(Self::Unknown);
+        };
         let made_for_xla = || name.trim_start_matches('_').starts_with("Xla") || name.contains("TPU");
         BY_NAME.get(name).copied().unwrap_or_else(|| if made_for_xla() { Self::Effect } else { Self::Unknown })
     }
