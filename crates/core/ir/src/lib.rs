@@ -26,7 +26,9 @@ pub use builder::Builder;
 pub use copy::ValueMap;
 pub use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 pub use diagnostic::{Details, Diagnostic, ErrorKind, Label, Result};
-pub use module::{Definition, Function, Module, Op, OpId, Region, RegionId, Terminator, Value, ValueId, Values};
+pub use module::{
+    Definition, Function, LoopState, Module, Op, OpId, Region, RegionId, Terminator, Value, ValueId, Values,
+};
 pub use op::OpKind;
 pub use passes::{Aliases, InlinedSizes, Inlining};
 pub use source::{Author, Location, Origin, Place, Source};

@@ -88,6 +88,14 @@ pub struct Function {
     pub location: Location,
 }
 
+/// The values that stand for a new piece of a loop's state.
+#[derive(Clone, Copy, Debug)]
+pub struct LoopState {
+    pub in_condition: ValueId,
+    pub in_body: ValueId,
+    pub result: ValueId,
+}
+
 /// A program. The arenas only grow: an op that no region lists is gone.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -184,6 +192,17 @@ impl Module {
         let value = self.values.push(Value { ty, definition: Definition::Result(op, self[op].results.len() as u32) });
         self[op].results.push(value);
         value
+    }
+
+    /// Adds state to a `While`. The caller adds its next value to the body's results.
+    pub fn add_loop_state(&mut self, op: OpId, initial: ValueId, ty: Type) -> LoopState {
+        debug_assert_eq!(self[op].kind, OpKind::While);
+        self[op].operands.push(initial);
+        LoopState {
+            in_condition: self.add_argument(self[op].regions[0], ty.clone()),
+            in_body: self.add_argument(self[op].regions[1], ty.clone()),
+            result: self.add_result(op, ty),
+        }
     }
 
     /// Makes existing values the op's results, so that their users need no change.

@@ -191,11 +191,7 @@ impl Loop {
 
     /// Adds state, and returns its value in the body. The caller adds its next value to the body's results.
     pub(super) fn add_state(self, module: &mut Module, initial: ValueId) -> ValueId {
-        let ty = module.ty(initial).clone();
-        module[self.op].operands.push(initial);
-        module.add_result(self.op, ty.clone());
-        module.add_argument(module[self.op].regions[0], ty.clone());
-        module.add_argument(self.body(module), ty)
+        module.add_loop_state(self.op, initial, module.ty(initial).clone()).in_body
     }
 
     /// Like [`Loop::add_state`], starting from zeros. `None` for a type that has none.

@@ -13,7 +13,7 @@
 //! The last trip fetches one slice too many. That is harmless, since an index is clamped.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{Aliases, EntitySet, Exactness, Module, OpId, OpKind, RegionId, Side, ValueId, ValueMap};
+use tandem_ir::{Aliases, EntitySet, Exactness, Module, OpId, RegionId, Side, ValueId, ValueMap};
 
 use super::memory::{destination, side_of};
 use crate::Sizes;
@@ -105,8 +105,7 @@ fn move_back(module: &mut Module, op: OpId, fetches: &[Vec<OpId>], before: &mut 
     if fetches.is_empty() {
         return;
     }
-    debug_assert_eq!(module[op].kind, OpKind::While);
-    let (condition, body) = (module[op].regions[0], module[op].regions[1]);
+    let body = module[op].regions[1];
     let (mut first, mut next, mut aliases) = (ValueMap::default(), ValueMap::default(), Aliases::default());
     first.bind(&module[body].arguments, &module[op].operands);
     next.bind(&module[body].arguments, &module[body].results);
@@ -118,12 +117,9 @@ fn move_back(module: &mut Module, op: OpId, fetches: &[Vec<OpId>], before: &mut 
             module[body].ops.push(again);
         }
         let value = module[ops[ops.len() - 1]].results[0];
-        let ty = module.ty(value).clone();
-        module[op].operands.push(first.get(value));
+        let carried = module.add_loop_state(op, first.get(value), module.ty(value).clone());
         module[body].results.push(next.get(value));
-        module.add_argument(condition, ty.clone());
-        aliases.set(value, module.add_argument(body, ty.clone()));
-        module.add_result(op, ty);
+        aliases.set(value, carried.in_body);
     }
     aliases.apply(module, body);
 }

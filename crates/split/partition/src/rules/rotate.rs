@@ -54,14 +54,12 @@ fn turn(plan: &mut Plan, op: OpId, condition: RegionId, body: RegionId, before: 
 
     let module = &mut plan.module;
     let ty = module.ty(module[condition].results[0]).clone();
-    module[op].operands.push(first);
+    let predicate = module.add_loop_state(op, first, ty);
     module[body].ops = body_ops;
     module[body].results.push(again);
-    module.add_argument(body, ty.clone());
     module[condition].ops.clear();
-    module[condition].results = vec![module.add_argument(condition, ty.clone())];
-    let result = module.add_result(op, ty);
-    plan.demand.ports[result] = plan.demand.runs[op];
+    module[condition].results = vec![predicate.in_condition];
+    plan.demand.ports[predicate.result] = plan.demand.runs[op];
 }
 
 /// Copies a condition's ops, with all that was decided about them, and returns the predicate for `state`.
