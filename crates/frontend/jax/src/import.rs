@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use tandem_ir::op::{Annotation, CustomCall, HostCall};
 use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Op, OpId, OpKind, RegionId, Result, Side, ValueMap};
 
-use crate::split::form::{self, FRONTEND, MEMORY_KIND};
+use crate::attributes::{is_on_host, memory_of_kind};
+use crate::split::form::{self, FRONTEND};
 use crate::tokens;
 
 const CALLBACKS: [&str; 4] = [
@@ -58,7 +59,7 @@ fn keep_arguments_on_host(module: &mut Module, cluster: RegionId) -> Result<()> 
     let (mut moves, mut moved) = (Vec::new(), ValueMap::default());
     for (argument, attributes) in module[entry.body].arguments.clone().into_iter().zip(&entry.argument_attributes) {
         let ty = module.ty(argument).clone();
-        if attributes.get(MEMORY_KIND).and_then(memory_of_kind) == Some(Side::Host) && ty.element().is_some() {
+        if is_on_host(attributes) && ty.element().is_some() {
             let op = module.new_op(OpKind::Convert, &[argument], [ty], &[], entry.location);
             module[op].attributes.set(Attributes::MEMORY, Attributes::memory_of(Side::Host));
             moved.insert(argument, module[op].results[0]);
@@ -70,14 +71,6 @@ fn keep_arguments_on_host(module: &mut Module, cluster: RegionId) -> Result<()> 
         module[cluster].ops.splice(..0, moves);
     }
     Ok(())
-}
-
-fn memory_of_kind(kind: &Attribute) -> Option<Side> {
-    match kind.as_str()? {
-        "pinned_host" | "unpinned_host" => Some(Side::Host),
-        "device" => Some(Side::Device),
-        _ => None,
-    }
 }
 
 /// The memory that an annotation moves its operand to.

@@ -2,12 +2,14 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `attributes` | Donation, memories, layouts and the number of devices, as a module states them |
 //! | `import` | A program as JAX prints it, to one cluster in the neutral form |
 //! | `tokens` | Takes tokens out, threads one chain back in, and checks the chain of a pair |
 //! | `signature` | What JAX expects of the arguments and results of a compiled program |
 //! | `split` | The neutral halves to and from `device.mlir` and `host.mlir` |
 //! | `xla` | The device half as a module that jaxlib runs against a live host half |
 
+pub mod attributes;
 mod import;
 mod signature;
 mod split;

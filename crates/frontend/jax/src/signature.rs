@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tandem_ir::op::{CustomCall, Mesh, Sharding, Span};
 use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Result, Shape, Type, ValueId};
 
+use crate::attributes::{ALIAS, DONOR, MEMORY_KIND, layout};
 use crate::tokens::{Gap, Gaps};
 
 /// The entry function as JAX wrote it, with its tokens.
@@ -135,15 +136,15 @@ fn port(module: &Module, ty: &Type, attributes: &Attributes, sharding: Option<&S
         ))
         .help("leave jax_use_shardy_partitioner on"));
     }
-    let donation = match attributes.get("tf.aliasing_output").and_then(Attribute::as_integer) {
+    let donation = match attributes.get(ALIAS).and_then(Attribute::as_integer) {
         Some(result) => Some(Donation::To(result as usize)),
-        None => attributes.get("jax.buffer_donor").map(|_| Donation::ToAny),
+        None => attributes.get(DONOR).map(|_| Donation::ToAny),
     };
     Ok(Port {
         ty: ty.clone(),
         tiling: Tiling::new(module, sharding)?,
-        memory_kind: text("mhlo.memory_kind").map(String::from),
-        layout: text("mhlo.layout_mode").filter(|mode| !matches!(*mode, "auto" | "default")).map(String::from),
+        memory_kind: text(MEMORY_KIND).map(String::from),
+        layout: layout(attributes).map(String::from),
         donation,
     })
 }

@@ -1,7 +1,7 @@
 //! A program made ready for a device half that XLA runs. Only its host half is compiled here.
 
 use tandem_driver::external::Port;
-use tandem_ir::{Attribute, Diagnostic, Result, Side, Symbol, Tensor, Type};
+use tandem_ir::{Diagnostic, Result, Side, Symbol, Tensor, Type};
 use tandem_jax::xla::hand_over;
 pub use tandem_jax::xla::{Exchange, Origin, Platform, Routes, TICKET_STEP, Target};
 use tandem_machine::{ChannelId, Plan};
@@ -63,8 +63,7 @@ impl XlaSplit {
         };
         let both = |it: &Exchange| Ok([ids(&it.sent_keys, Side::Host)?, ids(&it.received_keys, Side::Device)?]);
         let channels = device.exchanges.iter().map(both).collect::<Result<_>>()?;
-        let partitions = device.module.attributes.get("mhlo.num_partitions").and_then(Attribute::as_integer);
-        let devices = partitions.unwrap_or(1) as usize;
+        let devices = tandem_jax::attributes::partitions(&device.module);
         if host.plan.devices() > devices {
             return Err(refusal("a mesh of more devices than `mhlo.num_partitions` states"));
         }

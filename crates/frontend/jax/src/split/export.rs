@@ -10,6 +10,7 @@ use tandem_ir::{
 
 use super::form::{self, MAIN, Part};
 use super::signature;
+use crate::attributes::partitions;
 use crate::tokens::{self, Gaps};
 
 /// The halves as `host.mlir` and `device.mlir` hold them, ready to print. The host must launch once.
@@ -97,9 +98,8 @@ impl Transfers {
             OpKind::ChannelSend(transfer) | OpKind::ChannelRecv(transfer) => Some(transfer.channel.handle),
             _ => None,
         };
-        let partitions = device.attributes.get("mhlo.num_partitions").and_then(Attribute::as_integer);
         let last_handle = device.all_ops().into_iter().filter_map(handle).fold(0, i64::max);
-        Self { last_handle, several_devices: partitions.is_some_and(|count| count > 1), first_device: None }
+        Self { last_handle, several_devices: partitions(device) > 1, first_device: None }
     }
 
     fn rewrite(mut self, device: &mut Module) {

@@ -9,7 +9,6 @@ pub const VERSION: i64 = 1;
 pub const VERSION_ATTRIBUTE: &str = "tandem.split_version";
 pub const MAIN: &str = "main";
 pub const FRONTEND: &str = "mhlo.frontend_attributes";
-pub const MEMORY_KIND: &str = "mhlo.memory_kind";
 
 pub const LAUNCH: &str = "tandem.launch";
 pub const JOIN: &str = "tandem.join";

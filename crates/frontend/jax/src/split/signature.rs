@@ -3,10 +3,8 @@
 use rustc_hash::FxHashMap;
 use tandem_ir::{Attribute, Attributes, Definition, Diagnostic, Function, Module, OpId, OpKind, Result, ValueId};
 
-use super::form::{MAIN, MEMORY_KIND};
-
-const ALIAS: &str = "tf.aliasing_output";
-pub const DONOR: &str = "jax.buffer_donor";
+use super::form::MAIN;
+use crate::attributes::{ALIAS, DONOR, MEMORY_KIND};
 
 /// Makes a function the public `@main`, and the first. One that had that name gets another.
 pub fn make_main(module: &mut Module, name: &str) -> Result<()> {

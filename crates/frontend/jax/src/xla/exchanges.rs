@@ -21,6 +21,7 @@ use tandem_ir::{
 };
 
 use super::Platform;
+use crate::attributes::partitions;
 use crate::split::export::Transfers;
 use crate::split::form::{self, MAIN};
 use crate::tokens::{self, Gaps};
@@ -70,7 +71,7 @@ fn ticket_type() -> Type {
 }
 
 pub(super) fn rewrite(module: &mut Module, platform: Platform) -> Result<Vec<Exchange>> {
-    let devices = module.attributes.get("mhlo.num_partitions").and_then(Attribute::as_integer).unwrap_or(1) as usize;
+    let devices = partitions(module);
     let talkers = tokens::holders(module, |op| matches!(op.kind, OpKind::Send { .. } | OpKind::Recv { .. }));
     let mut main = module.entry()?.clone();
     let talks = module[main.body].ops.iter().any(|&op| talkers.contains(op));

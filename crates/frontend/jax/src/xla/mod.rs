@@ -13,9 +13,9 @@ pub use routes::{Origin, Routes};
 use tandem_ir::op::Annotation;
 use tandem_ir::{Attribute, Diagnostic, Module, OpId, OpKind, Result, Split, Type};
 
+use crate::attributes::{DONOR, LAYOUT};
 use crate::split::export::{remove_own_attributes, with_mains};
 use crate::split::form::MAIN;
-use crate::split::signature::DONOR;
 
 /// The custom calls that XLA has for a TPU alone.
 const TPU_CALLS: [&str; 2] = ["LuDecomposition", "tpu_custom_call"];
@@ -110,7 +110,7 @@ fn adapt(module: &mut Module, op: OpId, target: &Target) -> Result<()> {
 fn adapt_signature(module: &mut Module, target: &Target) -> Vec<usize> {
     let main = module.function_mut(MAIN).expect("the half has been given one");
     for port in main.argument_attributes.iter_mut().chain(&mut main.result_attributes) {
-        port.remove("mhlo.layout_mode");
+        port.remove(LAYOUT);
         if !target.donates {
             port.remove(DONOR);
         }

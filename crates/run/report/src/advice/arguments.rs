@@ -2,13 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{Attribute, Attributes, Module, RegionId, Type, ValueId};
+use tandem_jax::attributes::{ALIAS, is_donated, is_on_host};
 
 use super::subject::{Subject, cluster};
 use crate::units::listed;
-
-pub(super) const ALIAS: &str = "tf.aliasing_output";
-pub(super) const MEMORY_KIND: &str = "mhlo.memory_kind";
-const DONOR: &str = "jax.buffer_donor";
 
 pub(super) struct Signature<'a> {
     pub module: &'a Module,
@@ -34,7 +31,7 @@ impl Port {
     }
 
     pub(super) fn is_donated(&self) -> bool {
-        self.attributes.get(ALIAS).or(self.attributes.get(DONOR)).is_some()
+        is_donated(&self.attributes)
     }
 }
 
@@ -112,11 +109,6 @@ impl<'a> Signature<'a> {
         pytrees.dedup();
         listed(pytrees.into_iter().map(|name| format!("`{name}`")))
     }
-}
-
-/// Of an argument or a result with these attributes.
-pub(super) fn is_on_host(attributes: &Attributes) -> bool {
-    attributes.get(MEMORY_KIND).and_then(Attribute::as_str).is_some_and(|kind| kind.ends_with("_host"))
 }
 
 /// The pytrees that hold a leaf, from the Python argument to the leaf itself: `a`, `a[0]`, `a[0].b`.

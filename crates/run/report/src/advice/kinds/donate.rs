@@ -1,9 +1,10 @@
 //! Donation: a result takes the memory of an argument that the caller no longer needs.
 
 use tandem_ir::{Attribute, ElementType};
+use tandem_jax::attributes::ALIAS;
 
 use super::Change;
-use crate::advice::arguments::{ALIAS, Signature, set_on_argument};
+use crate::advice::arguments::{Signature, set_on_argument};
 
 /// A pytree that would save less than this share of what the best one saves is not worth losing.
 const LEAST_SHARE: f64 = 0.01;

@@ -4,11 +4,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{Definition, Exactness, Module, OpId, OpKind, RegionId, Side, ValueId, ValueMap};
+use tandem_jax::attributes::is_on_host;
 use tandem_pipeline::internals::refusal;
 
 use super::Change;
 use super::offload::{FETCH, new_move};
-use crate::advice::arguments::is_on_host;
 use crate::advice::host_work::{Cause, Site, Stretch, copy_ops};
 use crate::units::first_of;
 

@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{Attribute, Definition, ElementType, Module, OpId, OpKind, RegionId, ValueId};
+use tandem_jax::attributes::{ALIAS, MEMORY_KIND};
 
 use self::moves::Moves;
 pub(super) use self::moves::new_move;
 use super::Change;
-use crate::advice::arguments::{ALIAS, MEMORY_KIND, Port, Signature, set_on_argument, set_on_result};
+use crate::advice::arguments::{Port, Signature, set_on_argument, set_on_result};
 use crate::advice::subject::{Readers, line_of};
 use crate::units::short;
 
