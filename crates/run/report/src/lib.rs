@@ -8,6 +8,7 @@ mod analysis;
 mod measured;
 mod model;
 mod page;
+mod pytree;
 mod screen;
 mod source;
 mod text;

@@ -5,6 +5,7 @@ use tandem_ir::{Attribute, Attributes, Module, RegionId, Type, ValueId};
 use tandem_jax::attributes::{ALIAS, is_donated, is_on_host};
 
 use super::subject::{Subject, cluster};
+use crate::pytree::prefixes;
 use crate::units::listed;
 
 pub(super) struct Signature<'a> {
@@ -60,7 +61,7 @@ impl<'a> Signature<'a> {
             return all.map(|at| vec![at]).collect();
         }
         // Among named arguments, one without a name is an array that the function closes over.
-        let root = |at: usize| prefixes(self.names[at].as_deref()?).next();
+        let root = |at: usize| holders(self.names[at].as_deref()?).next();
         let named: Vec<_> = all.filter(|&at| root(at).is_some()).collect();
         named.chunk_by(|&a, &b| root(a) == root(b)).map(<[_]>::to_vec).collect()
     }
@@ -102,26 +103,18 @@ impl<'a> Signature<'a> {
         }
         let others = (0..self.arguments.len()).filter(|at| chosen.binary_search(at).is_err());
         let others = others.filter(|&at| counts(&self.arguments[at])).filter_map(|at| self.names[at].as_deref());
-        let mixed: FxHashSet<_> = others.flat_map(prefixes).collect();
+        let mixed: FxHashSet<_> = others.flat_map(holders).collect();
         let names = chosen.iter().filter_map(|&at| self.names[at].as_deref());
         let mut pytrees: Vec<_> =
-            names.map(|name| prefixes(name).find(|it| !mixed.contains(it)).unwrap_or(name)).collect();
+            names.map(|name| holders(name).find(|it| !mixed.contains(it)).unwrap_or(name)).collect();
         pytrees.dedup();
         listed(pytrees.into_iter().map(|name| format!("`{name}`")))
     }
 }
 
-/// The pytrees that hold a leaf, from the Python argument to the leaf itself: `a`, `a[0]`, `a[0].b`.
-fn prefixes(name: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0usize;
-    let starts_step = move |&(_, letter): &(usize, char)| {
-        let is_outside = depth == 0;
-        depth = (depth + usize::from(letter == '[')).saturating_sub(usize::from(letter == ']'));
-        is_outside && matches!(letter, '[' | '.')
-    };
-    let shorter = name.char_indices().filter(starts_step).map(|(at, _)| &name[..at]);
-    // `*args` is several arguments.
-    shorter.filter(|prefix| !matches!(*prefix, "args" | "kwargs")).chain([name])
+/// The pytrees that hold a leaf, from the Python argument inwards. `*args` is several arguments.
+fn holders(name: &str) -> impl Iterator<Item = &str> {
+    prefixes(name).filter(move |&prefix| prefix == name || !matches!(prefix, "args" | "kwargs"))
 }
 
 /// Sets an attribute of one of the entry function's arguments.

@@ -7,6 +7,8 @@ use tandem_ir::{Result, Split};
 use tandem_machine::counted_trips;
 use tandem_tpu::{Chip, Costs, Holder, Series};
 
+use crate::pytree::prefixes;
+
 /// So many groups of arguments may have a band of their own, if each has this share of all the arguments.
 const MOST_GROUPS: usize = 3;
 const LEAST_SHARE: f64 = 0.05;
@@ -57,7 +59,7 @@ fn groups(arguments: &[(String, u64)]) -> Vec<(&str, u64)> {
         let mut sizes = BTreeMap::<&str, u64>::new();
         // An argument without a name is called `argument 2`, which says nothing of what it holds.
         for (path, bytes) in arguments.iter().filter(|(path, _)| !path.starts_with("argument ")) {
-            let size = sizes.entry(branch(path, depth)).or_default();
+            let size = sizes.entry(prefixes(path).nth(depth - 1).unwrap_or(path)).or_default();
             *size = size.saturating_add(*bytes);
         }
         Vec::from_iter(sizes)
@@ -69,16 +71,6 @@ fn groups(arguments: &[(String, u64)]) -> Vec<(&str, u64)> {
     groups.sort_by_key(|&(_, bytes)| Reverse(bytes));
     groups.truncate(MOST_GROUPS);
     groups
-}
-
-/// The first parts of a path: of `state.params['w.0']`, one is `state`, and two are `state.params`.
-fn branch(path: &str, depth: usize) -> &str {
-    let mut is_quoted = false;
-    let mut starts = path.char_indices().filter(|&(_, character)| {
-        is_quoted ^= character == '\'';
-        !is_quoted && matches!(character, '.' | '[')
-    });
-    starts.nth(depth - 1).map_or(path, |(at, _)| &path[..at])
 }
 
 /// A short name, and what it means.
