@@ -60,8 +60,7 @@ fn for_headroom(changes: &[Change], before: &TpuFigures, least_bytes: u64, trial
 
 /// The changes that suffice alone, the quickest first. If none does, a series of which each builds on those before.
 fn to_fit(changes: &[Change], before: &TpuFigures, findings: &Findings, trials: &mut Trials) -> Vec<Advice> {
-    let host_gib = findings.options.chip.figures().into_iter().find(|figure| figure.name == "host_gib");
-    let host_bytes = host_gib.map_or(u64::MAX, |figure| (figure.value * f64::from(1 << 30)) as u64);
+    let host_bytes = findings.options.chip.host_memory_bytes();
     let helps = |before: &TpuFigures, after: &TpuFigures| {
         saves(before, after) && after.host_bytes <= host_bytes.max(before.host_bytes)
     };

@@ -208,7 +208,7 @@ impl Chip {
     }
 
     /// One chip's share of its host's memory.
-    pub(crate) fn host_memory_bytes(&self) -> u64 {
+    pub fn host_memory_bytes(&self) -> u64 {
         (self.host_gib * f64::from(1 << 30)) as u64
     }
 
