@@ -2,7 +2,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `subject`, `arguments`, `host_work` | The program in a form that is easy to change, and what is in it |
+//! | `subject`, `arguments`, `host_work`, `host_memory` | The program in a form that is easy to change, and what is in it |
 //! | `kinds` | Proposes changes, each as a sentence and a rewrite. It knows no figures |
 //! | `trial`, `trips` | The figures of a changed program, with loops as long as they were in the run |
 //! | `for_memory`, `for_time` | Which changes to try, which are worth showing, and in what order |
@@ -10,6 +10,7 @@
 mod arguments;
 mod for_memory;
 mod for_time;
+mod host_memory;
 mod host_work;
 mod kinds;
 mod model;

@@ -2,13 +2,13 @@
 //!
 //! JAX lets only marked work read what is in the host's memory, so such operands then have to be fetched.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{Definition, Exactness, Module, OpId, OpKind, RegionId, Side, ValueId, ValueMap};
-use tandem_jax::attributes::is_on_host;
+use rustc_hash::FxHashSet;
+use tandem_ir::{Module, OpId, Side, ValueMap};
 use tandem_pipeline::internals::refusal;
 
 use super::Change;
-use super::offload::{FETCH, new_move};
+use super::offload::FETCH;
+use crate::advice::host_memory::{HostMemory, new_move};
 use crate::advice::host_work::{Cause, Site, Stretch, copy_ops};
 use crate::units::first_of;
 
@@ -39,8 +39,8 @@ fn of_sites(module: &Module, sites: &[&Site]) -> Option<Change> {
     if stretches.is_empty() {
         return None;
     }
-    let memory = HostMemory::of(module, module.entry().ok()?.body);
-    let fetches = stretches.iter().any(|it| it.inputs(module).iter().any(|value| memory.values.contains(value)));
+    let memory = HostMemory::of(module)?;
+    let fetches = stretches.iter().any(|it| it.inputs(module).iter().any(|&value| memory.holds(value)));
 
     let lines = first_of(sites.iter().map(|site| site.line.clone()), LINES_SHOWN);
     let marks = if sites.len() == 1 { "mark on the work" } else { "marks on all the work" };
@@ -58,9 +58,9 @@ fn of_sites(module: &Module, sites: &[&Site]) -> Option<Change> {
 
 fn unmark(module: &mut Module, stretch: &Stretch, memory: &HostMemory) -> Option<()> {
     let (location, mut ops, mut map) = (stretch.location(module), Vec::new(), ValueMap::default());
-    for input in stretch.inputs(module).into_iter().filter(|input| memory.values.contains(input)) {
-        match memory.sent.get(&input) {
-            Some(&original) => map.insert(input, original),
+    for input in stretch.inputs(module).into_iter().filter(|&input| memory.holds(input)) {
+        match memory.original(input) {
+            Some(original) => map.insert(input, original),
             None => map.insert(input, new_move(module, Side::Device, input, location, &mut ops)),
         }
     }
@@ -72,7 +72,7 @@ fn unmark(module: &mut Module, stretch: &Stretch, memory: &HostMemory) -> Option
     let (outputs, mut renamed) = (stretch.outputs(module), ValueMap::default());
     renamed.bind(&outputs, &map.all(&outputs));
     for (slot, next) in module[stretch.region].results.clone().into_iter().enumerate() {
-        let is_state = stretch.in_loop.is_some() && memory.values.contains(&module[stretch.region].arguments[slot]);
+        let is_state = stretch.in_loop.is_some() && memory.holds(module[stretch.region].arguments[slot]);
         if is_state && outputs.contains(&next) {
             module[stretch.region].results[slot] = new_move(module, Side::Host, map.get(next), location, &mut ops);
         }
@@ -92,53 +92,4 @@ fn clear_marks(module: &mut Module, ops: &[OpId]) {
             pending.extend(&module[region].ops);
         }
     }
-}
-
-/// What a program keeps in the host's memory, apart from the results of marked work.
-#[derive(Default)]
-struct HostMemory {
-    values: FxHashSet<ValueId>,
-    /// Those that are copies of a value of the chip, with that value.
-    sent: FxHashMap<ValueId, ValueId>,
-}
-
-impl HostMemory {
-    fn of(module: &Module, entry: RegionId) -> Self {
-        let mut memory = Self::default();
-        let pinned = |value: ValueId| match module[value].definition {
-            Definition::Argument(region, at) if region == entry => is_pinned_argument(module, at as usize),
-            _ => false,
-        };
-        module.walk(entry, &mut |id| {
-            let op = &module[id];
-            let held: Vec<_> = (0..op.operands.len()).filter(|&at| memory.values.contains(&op.operands[at])).collect();
-            match op.attributes.memory() {
-                Some(Side::Host) => {
-                    memory.values.insert(op.results[0]);
-                    if held.is_empty() && !pinned(op.operands[0]) {
-                        memory.sent.insert(op.results[0], op.operands[0]);
-                    }
-                }
-                Some(Side::Device) => {}
-                None if matches!(op.kind, OpKind::While | OpKind::ManualComputation(_)) => {
-                    for at in held {
-                        memory.values.extend(op.regions.iter().map(|&inner| module[inner].arguments[at]));
-                        memory.values.extend(op.results.get(at).filter(|_| op.kind == OpKind::While));
-                    }
-                }
-                None => {
-                    let moves_data = matches!(module.traits(id).exactness, Exactness::Movement | Exactness::Identity);
-                    if moves_data && op.mark.is_none() && held.first() == Some(&0) {
-                        memory.values.extend(&op.results);
-                    }
-                }
-            }
-        });
-        memory
-    }
-}
-
-fn is_pinned_argument(module: &Module, at: usize) -> bool {
-    let attributes = module.entry().ok().and_then(|entry| entry.argument_attributes.get(at));
-    attributes.is_some_and(is_on_host)
 }

@@ -10,7 +10,6 @@ use tandem_ir::{Attribute, Definition, ElementType, Module, OpId, OpKind, Region
 use tandem_jax::attributes::{ALIAS, MEMORY_KIND};
 
 use self::moves::Moves;
-pub(super) use self::moves::new_move;
 use super::Change;
 use crate::advice::arguments::{Port, Signature, set_on_argument, set_on_result};
 use crate::advice::subject::{Readers, line_of};

@@ -3,21 +3,23 @@
 //! Such a value stays there through loops, slices and updates, and is fetched just before any other op reads it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{Attributes, Location, Module, OpId, OpKind, RegionId, Side, ValueId, ValueMap};
+use tandem_ir::{Location, Module, OpId, OpKind, RegionId, Side, ValueId, ValueMap};
 
+use crate::advice::host_memory::{HostMemory, new_move};
 use crate::advice::subject::cluster;
 
 pub(super) struct Moves<'m> {
     pub module: &'m mut Module,
     cluster: RegionId,
-    on_host: FxHashSet<ValueId>,
+    /// Only what this change puts there.
+    on_host: HostMemory,
     /// Each offloaded argument, as the cluster is to read it, and the moves that say so.
     arguments: (ValueMap, Vec<OpId>),
 }
 
 impl<'m> Moves<'m> {
     pub(super) fn new(module: &'m mut Module) -> Option<Self> {
-        Some(Self { cluster: cluster(module)?, module, on_host: FxHashSet::default(), arguments: Default::default() })
+        Some(Self { cluster: cluster(module)?, module, on_host: HostMemory::default(), arguments: Default::default() })
     }
 
     /// Starts from an argument of the program.
@@ -53,23 +55,20 @@ impl<'m> Moves<'m> {
     fn region(&mut self, region: RegionId, results_on_host: &FxHashSet<usize>) {
         let (mut ops, mut fetched) = (Vec::new(), FxHashMap::default());
         for op in std::mem::take(&mut self.module[region].ops) {
-            let (operands, results) = (self.module[op].operands.clone(), self.module[op].results.clone());
+            let operands = self.module[op].operands.clone();
             let (regions, location) = (self.module[op].regions.clone(), self.module[op].location);
-            let held: Vec<_> = (0..operands.len()).filter(|&at| self.on_host.contains(&operands[at])).collect();
+            let held = self.on_host.held_operands(self.module, op);
             match self.module[op].kind {
                 OpKind::While => {
-                    for &at in &held {
-                        let inside = regions.iter().map(|&inner| self.module[inner].arguments[at]);
-                        self.on_host.extend(inside.chain([results[at]]));
-                    }
+                    self.on_host.follow(self.module, op);
                     self.region(regions[0], &FxHashSet::default());
                     self.region(regions[1], &held.into_iter().collect());
                 }
-                OpKind::OptimizationBarrier => self.on_host.extend(held.into_iter().map(|at| results[at])),
-                OpKind::DynamicSlice { .. } | OpKind::Reshape if held == [0] => self.on_host.extend(results),
+                OpKind::OptimizationBarrier => self.on_host.follow(self.module, op),
+                OpKind::DynamicSlice { .. } | OpKind::Reshape if held == [0] => self.on_host.follow(self.module, op),
                 OpKind::DynamicUpdateSlice if held == [0] => {
                     self.module[op].operands[1] = self.move_to(Side::Host, operands[1], location, &mut ops);
-                    self.on_host.extend(results);
+                    self.on_host.follow(self.module, op);
                 }
                 _ => {
                     for at in held {
@@ -85,7 +84,7 @@ impl<'m> Moves<'m> {
             ops.push(op);
         }
         for (at, value) in self.module[region].results.clone().into_iter().enumerate() {
-            if results_on_host.contains(&at) != self.on_host.contains(&value) {
+            if results_on_host.contains(&at) != self.on_host.holds(value) {
                 let side = if results_on_host.contains(&at) { Side::Host } else { Side::Device };
                 self.module[region].results[at] = self.move_to(side, value, self.module[region].location, &mut ops);
             }
@@ -95,21 +94,9 @@ impl<'m> Moves<'m> {
 
     fn move_to(&mut self, side: Side, value: ValueId, location: Location, ops: &mut Vec<OpId>) -> ValueId {
         let moved = new_move(self.module, side, value, location, ops);
-        self.on_host.extend((side == Side::Host).then_some(moved));
+        if side == Side::Host {
+            self.on_host.add(moved);
+        }
         moved
     }
-}
-
-/// Adds to `ops` what `jax.device_put` to a side's memory is imported as, and returns its result.
-pub(in crate::advice) fn new_move(
-    module: &mut Module,
-    side: Side,
-    value: ValueId,
-    location: Location,
-    ops: &mut Vec<OpId>,
-) -> ValueId {
-    let op = module.new_op(OpKind::Convert, &[value], [module.ty(value).clone()], &[], location);
-    module[op].attributes.set(Attributes::MEMORY, Attributes::memory_of(side));
-    ops.push(op);
-    module[op].results[0]
 }
