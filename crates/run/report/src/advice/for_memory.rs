@@ -14,12 +14,20 @@ const NOTICEABLE: f64 = 0.01;
 /// And only if its step grows by no more than this factor.
 const TOLERABLE: f64 = 1.05;
 
+/// Whether the program takes enough memory for a saving to be noticed.
+pub(super) fn may_help(findings: &Findings) -> bool {
+    findings.figures.verdict != Verdict::Fits || findings.figures.peak_bytes >= noticeable_bytes(findings)
+}
+
+fn noticeable_bytes(findings: &Findings) -> u64 {
+    (NOTICEABLE * findings.options.chip.memory_bytes() as f64) as u64
+}
+
 pub(super) fn advise(subject: &Subject, findings: &Findings, trials: &mut Trials) -> Vec<Advice> {
-    let fits = findings.figures.verdict == Verdict::Fits;
-    let least_bytes = (NOTICEABLE * findings.options.chip.memory_bytes() as f64) as u64;
-    if fits && findings.figures.peak_bytes < least_bytes {
+    if !may_help(findings) {
         return Vec::new();
     }
+    let fits = findings.figures.verdict == Verdict::Fits;
     let mut changes = Vec::new();
     if let Some(signature) = Signature::of(subject) {
         changes.extend(donate::propose(&signature));
@@ -33,7 +41,7 @@ pub(super) fn advise(subject: &Subject, findings: &Findings, trials: &mut Trials
     }
     let Some(before) = trials.baseline().map(|baseline| baseline.figures) else { return Vec::new() };
     if fits {
-        return for_headroom(&changes, &before, least_bytes, trials);
+        return for_headroom(&changes, &before, noticeable_bytes(findings), trials);
     }
 
     let on_larger_chip = larger_chip(findings, &before, trials);

@@ -11,6 +11,11 @@ const WORTHWHILE: f64 = 0.05;
 /// Of more lines with host work than this, only those in the most loops are tried.
 const MOST_SITES: usize = 4;
 
+/// Every one of these changes is to the host's work.
+pub(super) fn may_help(findings: &Findings) -> bool {
+    findings.explanation.is_some_and(|explanation| !explanation.host_ops.is_empty())
+}
+
 /// Changes that keep what the program computes come first, and then the larger savings. A second change of one
 /// kind waits until each kind has had its first.
 pub(super) fn advise(subject: &Subject, findings: &Findings, trials: &mut Trials) -> Vec<Advice> {

@@ -24,7 +24,8 @@ use tandem_pipeline::{Options, TpuFigures};
 use tandem_tpu::{Footprint, Verdict};
 
 pub use self::model::Advice;
-pub(crate) use self::subject::Subject;
+pub(crate) use self::subject::Original;
+use self::subject::Subject;
 use self::trial::Trials;
 pub(crate) use self::trips::Seen;
 
@@ -42,9 +43,12 @@ pub(crate) struct Findings<'a> {
 
 /// The most valuable first. Time matters little to a program that does not fit, and memory to one that does.
 ///
-/// Without a subject, the program is too large. If changes go untried, a sentence is added to the report's `basis`.
-pub(crate) fn advise(subject: Option<&Subject>, findings: &Findings, basis: &mut Vec<String>) -> Vec<Advice> {
-    let Some(subject) = subject else {
+/// Without an original, the program is too large. If changes go untried, a sentence is added to the report's `basis`.
+pub(crate) fn advise(original: Option<Original>, findings: &Findings, basis: &mut Vec<String>) -> Vec<Advice> {
+    if original.is_some() && !for_memory::may_help(findings) && !for_time::may_help(findings) {
+        return Vec::new();
+    }
+    let Some(subject) = &original.and_then(Subject::of) else {
         basis.push("The program is too large to try changes on, so there is no advice.".into());
         return Vec::new();
     };

@@ -10,17 +10,29 @@ use crate::units::line;
 /// All trials of one report together model at most about so many ops.
 pub(super) const MOST_OPS: usize = 200_000;
 
-pub(crate) struct Subject {
+/// A copy of the program as it was written. Splitting uses the program up, before anyone knows if a change may help.
+pub(crate) struct Original {
+    program: Program,
+    ops: usize,
+}
+
+impl Original {
+    /// `None` if the program is too large to model twice more, with a change and without.
+    pub(crate) fn of(program: &Program) -> Option<Self> {
+        let ops = inlined_ops(program).ok().filter(|&ops| ops <= MOST_OPS / 2)?;
+        Some(Self { program: program.clone(), ops })
+    }
+}
+
+pub(super) struct Subject {
     pub(super) program: Program,
     /// With every call inlined.
     pub(super) ops: usize,
 }
 
 impl Subject {
-    /// `None` if the program is too large to model twice more, with a change and without.
-    pub(crate) fn of(program: &Program) -> Option<Self> {
-        let ops = inlined_ops(program).ok().filter(|&ops| ops <= MOST_OPS / 2)?;
-        let mut program = program.clone();
+    pub(super) fn of(original: Original) -> Option<Self> {
+        let Original { mut program, ops } = original;
         if let Some(module) = whole_module_mut(&mut program) {
             inline_calls(module)?;
         }

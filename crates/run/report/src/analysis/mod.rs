@@ -28,7 +28,7 @@ use self::keys::Keys;
 use self::run::Measured;
 use self::uses::{Evidence, Uses};
 use crate::Report;
-use crate::advice::{Findings, Seen, Subject, advise};
+use crate::advice::{Findings, Original, Seen, advise};
 use crate::model::Run;
 use crate::source::Quotes;
 use crate::units::{line, listed, seconds};
@@ -73,7 +73,7 @@ fn report(
     measure: impl FnOnce(Result<Split>, &mut Vec<String>) -> Result<Option<Measured>>,
 ) -> Result<Report> {
     let (marks, parameters) = (host_work::marks(module_of(&program)), program.parameters()?);
-    let subject = Subject::of(&program);
+    let original = Original::of(&program);
     let split = explained_split(program, options)?;
     let explanation = explanation_of(&split);
     let mut halves = halves_of(&split).clone();
@@ -141,7 +141,7 @@ fn report(
     };
     let seen = (!has_forecast).then_some(seen);
     let findings = Findings { options, types, explanation, figures: &figures, footprint: &footprint, seen };
-    let advice = advise(subject.as_ref(), &findings, &mut basis);
+    let advice = advise(original, &findings, &mut basis);
     let (uses, shared_out) = if is_lower_bound { (uses.with_skipped_loops(), &UNKNOWN) } else { (uses, &times) };
     let kernels = spending::on_device(&spending, &uses, shared_out);
     let host_seconds = host_work::seconds(&modelled, &spending, &uses, shared_out.step.is_finite(), &options.chip);
