@@ -24,7 +24,7 @@ fn the_figures_are_those_of_the_changed_program() {
     assert_eq!((advice.kind, advice.line.as_deref()), ("unmark", Some("program.mlir:9")));
     assert!((advice.before.step_seconds / marked.tpu().step_seconds - 1.0).abs() < 1e-9);
     assert!((advice.after.step_seconds / plain.tpu().step_seconds - 1.0).abs() < 1e-3);
-    assert!(plain.advice().is_empty());
+    assert!(plain.advice().is_empty() && plain.to_string().contains("found no change"), "{plain}");
 }
 
 #[test]
@@ -121,6 +121,9 @@ fn a_report_says_when_the_program_is_too_large_to_try_changes_on() {
             call("%y")
         );
     }
-    let report = explain(&text).to_string();
-    assert!(report.contains("too large to try changes on"), "{report}");
+    let report = explain(&text);
+    for shown in [report.to_string(), report.html()] {
+        assert!(shown.contains("too large to try changes on"), "{report}");
+        assert!(shown.contains("has not tried every change") && !shown.contains("found no change"), "{report}");
+    }
 }

@@ -133,6 +133,22 @@ fn a_buffer_has_the_name_of_the_programs_argument_and_not_of_the_devices() {
 }
 
 #[test]
+fn a_mark_that_is_not_followed_is_a_warning() {
+    let warnings = |mark: &str| {
+        let body = format!(
+            r#"%first = stablehlo.slice %x [0:1] : ($T) -> tensor<1xf32>
+               %root = stablehlo.sqrt %first {ON_HOST} : tensor<1xf32>
+               %wide = stablehlo.broadcast_in_dim %root, dims = [0] {mark} : (tensor<1xf32>) -> $T loc("f.py":7:0)
+               %y = stablehlo.tanh %wide : $T"#
+        );
+        explain(&ten_trips("tensor<4096xf32>", &body)).warnings().join(" ")
+    };
+    let expected = "The mark on broadcast_in_dim at f.py:7 is not followed: it is marked for the host, \
+                    but its operands are smaller than its result, so they cross.";
+    assert_eq!([warnings(ON_HOST), warnings("")], [expected, ""]);
+}
+
+#[test]
 fn work_on_64_bits_is_pointed_out_only_where_the_device_does_it() {
     let warnings = |ty: &str, mark: &str| {
         let body = format!(r#"%y = stablehlo.multiply %x, %x {mark} : $T loc("f.py":7:0)"#);

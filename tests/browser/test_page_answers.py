@@ -28,6 +28,13 @@ def test_the_answers_are_in_view_and_are_those_of_the_text(explain, program, ver
         assert words(re.sub(r"^ *\d\. ", "", sentence)) in shown
 
 
+def test_without_advice_the_page_says_what_the_text_does(explain):
+    page = explain(loops("tensor<8xf32>", (3, "%y = stablehlo.tanh %x : $T")))
+    sentence = "tandem has found no change that saves time or memory."
+    assert sentence in page.text
+    expect(page.locator("#advice")).to_contain_text(sentence)
+
+
 def test_the_bar_of_the_step_has_the_shares_of_its_rows(explain):
     page = explain(*EXAMPLE)
     whole = page.locator("#step .meter").bounding_box()["width"]

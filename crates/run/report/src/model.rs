@@ -28,6 +28,8 @@ pub struct Report {
     /// Each key's waiting in a run on a real device, if there was one.
     pub(crate) measured: Option<Table>,
     pub(crate) advice: Vec<Advice>,
+    /// Shown if there is none.
+    pub(crate) in_place_of_advice: &'static str,
     pub(crate) warnings: Vec<String>,
     /// Whether a loop that matters ran zero times, so that a real step would take longer than the figures say.
     pub(crate) is_lower_bound: bool,

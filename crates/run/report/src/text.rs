@@ -1,6 +1,5 @@
 //! A report as text: its first screen, or that with all the details.
 
-use crate::Advice;
 use crate::model::{Column, Fact, Report, Screen, Share, Table};
 use crate::units::{percent, time};
 
@@ -18,7 +17,7 @@ const WIDEST: usize = 64;
 pub fn first_screen(report: &Report, last_line: &str) -> String {
     let screen = report.screen();
     let mut lines = summary(&screen, report.figures.step_seconds);
-    lines.extend(advice(&report.advice[..report.advice.len().min(ADVICE_ON_SCREEN)]));
+    lines.extend(advice(report, ADVICE_ON_SCREEN));
     let ending = [String::new(), last_line.into()];
     let taken = lines.len() + LINES_ABOVE_ROWS * screen.tables.len() + ending.len();
     for (table, rows) in screen.tables.iter().zip(deal_rows(&screen.tables, SCREEN_LINES.saturating_sub(taken))) {
@@ -31,7 +30,7 @@ pub fn first_screen(report: &Report, last_line: &str) -> String {
 pub(crate) fn with_details(report: &Report) -> String {
     let screen = report.screen();
     let mut lines = summary(&screen, report.figures.step_seconds);
-    lines.extend(advice(&report.advice));
+    lines.extend(advice(report, usize::MAX));
     lines.extend(screen.tables.iter().chain(&report.tables).flat_map(|table| tabulate(table, ROWS_IN_DETAILS)));
     joined(&lines)
 }
@@ -55,14 +54,14 @@ fn summary(screen: &Screen, step_seconds: f64) -> Vec<String> {
     lines
 }
 
-fn advice(all: &[Advice]) -> Vec<String> {
+fn advice(report: &Report, most: usize) -> Vec<String> {
     let mut lines = vec![String::new(), "What to change".into()];
-    for (advice, number) in all.iter().zip(1..) {
+    for (advice, number) in report.advice.iter().take(most).zip(1..) {
         lines.extend([format!("  {number}. {}", advice.change), format!("     {}", advice.effect())]);
         lines.extend(advice.caveat.iter().map(|caveat| format!("     {caveat}")));
     }
-    if all.is_empty() {
-        lines.push("  tandem has found no change that saves time or memory.".into());
+    if report.advice.is_empty() {
+        lines.push(format!("  {}", report.in_place_of_advice));
     }
     lines
 }

@@ -41,20 +41,36 @@ pub(crate) struct Findings<'a> {
     pub seen: Option<Seen<'a>>,
 }
 
-/// The most valuable first. Time matters little to a program that does not fit, and memory to one that does.
+#[derive(Default)]
+pub(crate) struct Advised {
+    /// The most valuable first.
+    pub advice: Vec<Advice>,
+    /// Why some changes have not been tried, if any have not.
+    pub shortfall: Option<&'static str>,
+}
+
+/// Time matters little to a program that does not fit, and memory to one that does.
 ///
-/// Without an original, the program is too large. If changes go untried, a sentence is added to the report's `basis`.
-pub(crate) fn advise(original: Option<Original>, findings: &Findings, basis: &mut Vec<String>) -> Vec<Advice> {
+/// Without an original, the program is too large.
+pub(crate) fn advise(original: Option<Original>, findings: &Findings) -> Advised {
     if original.is_some() && !for_memory::may_help(findings) && !for_time::may_help(findings) {
-        return Vec::new();
+        return Advised::default();
     }
     let Some(subject) = &original.and_then(Subject::of) else {
-        basis.push("The program is too large to try changes on, so there is no advice.".into());
-        return Vec::new();
+        let shortfall = Some("The program is too large to try changes on, so there is no advice.");
+        return Advised { advice: Vec::new(), shortfall };
     };
     let mut trials = Trials::new(subject, findings);
     let memory = for_memory::advise(subject, findings, &mut trials);
     let time = for_time::advise(subject, findings, &mut trials);
-    basis.extend(trials.shortfall().map(String::from));
-    if findings.figures.verdict == Verdict::Fits { [time, memory].concat() } else { [memory, time].concat() }
+    let in_order = if findings.figures.verdict == Verdict::Fits { [time, memory] } else { [memory, time] };
+    Advised { advice: in_order.concat(), shortfall: trials.shortfall() }
+}
+
+/// What a report says in the place of advice, if it has none.
+pub(crate) fn in_place_of_advice(shortfall: Option<&str>) -> &'static str {
+    match shortfall {
+        Some(_) => "tandem has not tried every change, so one may still save time or memory.",
+        None => "tandem has found no change that saves time or memory.",
+    }
 }

@@ -28,7 +28,7 @@ use self::keys::Keys;
 use self::run::Measured;
 use self::uses::{Evidence, Uses};
 use crate::Report;
-use crate::advice::{Findings, Original, Seen, advise};
+use crate::advice::{Advised, Findings, Original, Seen, advise, in_place_of_advice};
 use crate::model::Run;
 use crate::source::Quotes;
 use crate::units::{line, listed, seconds};
@@ -141,7 +141,8 @@ fn report(
     };
     let seen = (!has_forecast).then_some(seen);
     let findings = Findings { options, types, explanation, figures: &figures, footprint: &footprint, seen };
-    let advice = advise(original, &findings, &mut basis);
+    let Advised { advice, shortfall } = advise(original, &findings);
+    basis.extend(shortfall.map(String::from));
     let (uses, shared_out) = if is_lower_bound { (uses.with_skipped_loops(), &UNKNOWN) } else { (uses, &times) };
     let kernels = spending::on_device(&spending, &uses, shared_out);
     let host_seconds = host_work::seconds(&modelled, &spending, &uses, shared_out.step.is_finite(), &options.chip);
@@ -161,6 +162,7 @@ fn report(
         program: name,
         chip: options.chip.clone(),
         advice,
+        in_place_of_advice: in_place_of_advice(shortfall),
         listings: [Side::Host, Side::Device].map(|side| listing::of(&halves, side, &keys, explanation)),
         keys: keys.rows,
         measured: None,

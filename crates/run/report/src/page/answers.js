@@ -2,7 +2,7 @@
 {
   const ADVICE_SHOWN = 3;
   const TONES = { products: "device", memory: "soft", "other work": "results", collectives: "collective", "the host": "wait" };
-  const { title, basis, warnings, fit, step, advice } = data.answers;
+  const { title, basis, warnings, fit, step, advice, inPlaceOfAdvice } = data.answers;
 
   // A figure stays on one line with its unit.
   const unbroken = (text) => text.replace(/(\d) ([KMGTPE]iB|B|[mµn]?s)\b/g, "$1\u00a0$2");
@@ -37,6 +37,6 @@
     return element("li", "", ...parts);
   });
   const later = Object.assign(element("ol", "", ...items.slice(ADVICE_SHOWN)), { start: ADVICE_SHOWN + 1 });
-  byId("advice").append(items.length ? element("ol", "", ...items.slice(0, ADVICE_SHOWN)) : element("p", "", "tandem has found no change that saves time or memory."));
+  byId("advice").append(items.length ? element("ol", "", ...items.slice(0, ADVICE_SHOWN)) : element("p", "", inPlaceOfAdvice));
   if (later.children.length) byId("advice").append(element("details", "", element("summary", "quiet", `${later.children.length} more`), later));
 }

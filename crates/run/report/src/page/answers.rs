@@ -45,5 +45,6 @@ pub(super) fn of(report: &Report, screen: &Screen) -> Value {
             "facts": facts(&screen.facts),
         },
         "advice": report.advice.iter().map(advice).collect::<Value>(),
+        "inPlaceOfAdvice": report.in_place_of_advice,
     })
 }
