@@ -1,5 +1,6 @@
 """`backend="xla"`, with `jax.jit` as the oracle. `tests/plugin` runs these on the path for a TPU too."""
 
+import functools
 import gc
 import os
 import pickle
@@ -177,11 +178,73 @@ def test_a_sender_runs_ahead_by_no_more_than_its_queue(sender, queue, monkeypatc
     assert queue // 2 <= max(leads) <= queue + 2
 
 
-def test_an_array_may_have_another_layout():
-    x, transposed = X.reshape(2, 4), Format(Layout((1, 0)), jax.sharding.SingleDeviceSharding(jax.devices()[0]))
-    doubled = tandem.jit(lambda x: x * 2, backend="xla", out_shardings=transposed)(x)
-    assert doubled.format.layout.major_to_minor == (1, 0)
-    np.testing.assert_array_equal(xla(lambda x: x * 2)(doubled), x * 4)
+JITS = functools.partial(tandem.jit, backend="xla"), jax.jit
+MATRIX = np.arange(32, dtype=np.float32).reshape(4, 8)
+
+
+def by_columns(sharding=None):
+    return Format(Layout((1, 0)), sharding or jax.sharding.SingleDeviceSharding(jax.devices()[0]))
+
+
+def from_everywhere(x):
+    """A result of the device's, the same again, one of the host's, and the argument."""
+    y = jnp.cos(host_sin(x * 2))
+    return y, y, host_sin(x), x
+
+
+def assert_stored_alike(found, expected):
+    for a, b in zip(found, expected, strict=True):
+        assert (a.format.layout, a.sharding.device_set) == (b.format.layout, b.sharding.device_set)
+        # NumPy and XLA can disagree about an array that claims the wrong layout.
+        np.testing.assert_allclose([a, a + 0], [b, b], 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("is_sharded", [False, True])
+@pytest.mark.parametrize("stated", [(), (0, 2), (1, 3)])
+def test_results_have_the_layouts_that_jax_gives_them(stated, is_sharded, mesh, tmp_path):
+    columns = by_columns(jax.NamedSharding(mesh, P("x")) if is_sharded else None)
+    results = tuple(columns if at in stated else columns.sharding for at in range(4))
+    ours, theirs = (jit(from_everywhere, out_shardings=results) for jit in JITS)
+    x = jax.device_put(MATRIX, columns)
+    text = theirs.lower(x).as_text()
+    tandem.load(text).split(MATRIX).save(tmp_path)
+    for f in ours, tandem.load(text, backend="xla"), tandem.load(tmp_path, backend="xla"):
+        for argument in x, jax.device_put(MATRIX, columns.sharding):
+            assert_stored_alike(f(argument), theirs(argument))
+
+
+def test_a_layout_can_change_under_a_mesh():
+    with jax.set_mesh(mesh := jax.make_mesh((4,), ("x",), devices=jax.devices()[:4])):
+        x = jax.device_put(MATRIX, by_columns(jax.NamedSharding(mesh, P("x"))))
+        assert_stored_alike(xla(from_everywhere)(x), jax.jit(from_everywhere)(x))
+
+
+def test_the_device_half_takes_and_gives_stated_layouts_without_a_copy(monkeypatch):
+    x = jax.device_put(MATRIX, by_columns())
+    f = lambda x: [jnp.cos(x) * host_sin(x.sum())]  # noqa: E731
+    ours, theirs = (jit(f, out_shardings=by_columns(), donate_argnums=0) for jit in JITS)
+    ours(MATRIX)
+    expected = theirs(jax.device_put(MATRIX, by_columns()))
+    with monkeypatch.context() as patch:
+        patch.setattr(jax, "device_put", lambda *_, **__: pytest.fail("an array was copied"))
+        found = ours(x)
+    assert_stored_alike(found, expected)
+    assert x.is_deleted()
+
+
+@pytest.mark.parametrize("jit", JITS, ids=["tandem", "jax"])
+def test_an_argument_must_have_its_stated_layout_if_it_is_committed(jit):
+    f = jit(lambda x: [x * 2], in_shardings=by_columns())
+    for argument in MATRIX, jax.device_put(MATRIX, by_columns()):
+        assert_stored_alike(f(argument), [jnp.asarray(MATRIX * 2)])
+    with pytest.raises(ValueError, match="does not match the layout"):
+        f(jax.device_put(MATRIX, by_columns().sharding))
+
+
+def test_an_argument_with_another_layout_may_have_to_change_its_device():
+    text = jax.jit(lambda x, y: x + y * 2).lower(MATRIX, MATRIX).as_text()
+    x, y = jax.device_put(MATRIX, jax.devices()[1]), jax.device_put(MATRIX, by_columns())
+    assert_stored_alike(tandem.load(text, backend="xla")(x, y), [x * 3])
 
 
 def test_results_keep_their_shardings(mesh):

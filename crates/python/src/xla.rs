@@ -78,10 +78,14 @@ impl XlaSplit {
         self.0.exchanges.iter().map(row).collect()
     }
 
-    /// The fields of [`xla::Routes`].
+    /// The positions and the origins in [`xla::Routes`].
     fn routes(&self) -> (Vec<usize>, Vec<Route>, Vec<usize>, Vec<Route>) {
-        let xla::Routes { host_arguments, device_arguments, joined, results } = &self.0.routes;
+        let xla::Routes { host_arguments, device_arguments, joined, results, .. } = &self.0.routes;
         (host_arguments.clone(), routes(device_arguments), joined.clone(), routes(results))
+    }
+
+    fn result_layouts(&self) -> Vec<Option<String>> {
+        self.0.routes.result_layouts.clone()
     }
 
     fn bind(&self, py: Python, positional: Vec<Argument>, named: BTreeMap<String, Argument>) -> PyResult<Vec<Tensor>> {

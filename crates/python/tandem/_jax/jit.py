@@ -135,13 +135,16 @@ class Jitted(Staged):
 
     def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, list[Any]]:
         context, leaves = self._parse(args, kwargs)
-        key = context, private.leaf_types(leaves)
+        key = context, self._leaf_types(leaves)
         call = self._cache.calls.get(key)
         if call is None:
             private.require_tracing(self._jitted)
             call = Call(self._specialise(self._trace(args, kwargs)), leaves)
             self._cache.remember(key, call)
         return call, leaves
+
+    def _leaf_types(self, leaves: list[Any]) -> Hashable:
+        return private.leaf_types(leaves)
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         call, leaves = self._find(args, kwargs)

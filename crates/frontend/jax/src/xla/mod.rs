@@ -13,7 +13,7 @@ pub use routes::{Origin, Routes};
 use tandem_ir::op::Annotation;
 use tandem_ir::{Attribute, Diagnostic, Module, OpId, OpKind, Result, Split, Type};
 
-use crate::attributes::{DONOR, LAYOUT};
+use crate::attributes::{DONOR, LAYOUT, layout};
 use crate::split::export::{remove_own_attributes, with_mains};
 use crate::split::form::MAIN;
 
@@ -106,11 +106,14 @@ fn adapt(module: &mut Module, op: OpId, target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// Leaves every array in its default layout, and gives the donors that remain.
+/// Keeps the layouts that the program states, and gives the donors that remain.
 fn adapt_signature(module: &mut Module, target: &Target) -> Vec<usize> {
     let main = module.function_mut(MAIN).expect("the half has been given one");
     for port in main.argument_attributes.iter_mut().chain(&mut main.result_attributes) {
-        port.remove(LAYOUT);
+        // The caller cannot ask which layout XLA has chosen, so the choice is the default.
+        if layout(port).is_none() {
+            port.remove(LAYOUT);
+        }
         if !target.donates {
             port.remove(DONOR);
         }

@@ -6,6 +6,8 @@
 use rustc_hash::FxHashSet;
 use tandem_ir::{Definition, Diagnostic, Module, OpId, OpKind, Result, ValueId};
 
+use crate::attributes::layout;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// An argument of the program.
@@ -24,6 +26,8 @@ pub struct Routes {
     /// The device's results that the host half joins.
     pub joined: Vec<usize>,
     pub results: Vec<Origin>,
+    /// The layout that the program states for each result, in XLA's notation. One may have to be copied to get it.
+    pub result_layouts: Vec<Option<String>>,
 }
 
 pub(super) fn shorten(host: &mut Module, launch: OpId) -> Result<Routes> {
@@ -51,6 +55,8 @@ pub(super) fn shorten(host: &mut Module, launch: OpId) -> Result<Routes> {
     };
     let (device_arguments, launched) = route(&host[launch].operands);
     let (results, returned) = route(&host[body].results);
+    let stated = |at: usize| layout(main.result_attributes.get(at)?).map(String::from);
+    let result_layouts = (0..results.len()).map(stated).collect();
     host[launch].operands = launched.into();
     (main.result_types, main.result_attributes) = (host.types(&returned), Vec::new());
     host[body].results = returned;
@@ -69,5 +75,5 @@ pub(super) fn shorten(host: &mut Module, launch: OpId) -> Result<Routes> {
     main.argument_attributes =
         host_arguments.iter().filter_map(|&at| main.argument_attributes.get(at).cloned()).collect();
     host.add_function(main);
-    Ok(Routes { host_arguments, device_arguments, joined, results })
+    Ok(Routes { host_arguments, device_arguments, joined, results, result_layouts })
 }

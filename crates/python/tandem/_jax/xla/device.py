@@ -13,12 +13,12 @@ from jax._src import compiler, core, dispatch, pickle_util, sharding_impls, xla_
 from jax._src.interpreters import mlir, pxla
 from jax._src.lib import xla_client
 from jax._src.lib.mlir import ir
-from jax.experimental.layout import Format, Layout
+from jax.experimental.layout import Layout
 from jax.sharding import Sharding, SingleDeviceSharding
 
 from tandem._arrays import dtype_of
 from tandem._jax import sharding_rules
-from tandem._jax.xla import callbacks
+from tandem._jax.xla import callbacks, layouts
 from tandem._native import TandemError, XlaSplit
 
 _TICKET = ("i32", list[int]())
@@ -53,7 +53,7 @@ class DeviceHalf:
         self.name = name_of(devices[0])
         devices = xla_client.DeviceList(tuple(devices))
         self._executable = executable = _compiled(split, devices, len(parameters), len(results))
-        given = _shardings(executable.get_parameter_shardings, devices, len(parameters) + 1)
+        self._shardings = given = _shardings(executable.get_parameter_shardings, devices, len(parameters) + 1)
         self._place = pxla.InputsHandler(given, [None] * len(given))
         self._layouts = executable.get_parameter_layouts()
         avals = [core.ShapedArray(tuple(shape), dtype_of(element)) for element, shape in results]
@@ -64,7 +64,8 @@ class DeviceHalf:
         """Moves those arguments that are not where the executable wants them. The ticket comes last."""
         # They have the program's types already, which JAX must not narrow.
         with jax.enable_x64(True):
-            return [*map(_laid_out, self._place(arguments), self._layouts)]
+            placed = self._place([*map(layouts.ready_to_move, arguments, self._shardings)])
+            return [*map(_as_read, placed, self._layouts)]
 
     def execute(self, placed: Any) -> list[jax.Array]:
         """Returns once the device has."""
@@ -75,11 +76,11 @@ class DeviceHalf:
         return results
 
 
-def _laid_out(array: Any, layout: Any) -> Any:
+def _as_read(array: Any, layout: Any) -> Any:
     """An executable reads an array in its own order of dimensions, whichever the array has."""
     if array._pjrt_layout == layout:
         return array
-    return jax.device_put(array, Format(Layout.from_pjrt_layout(layout), array.sharding))
+    return layouts.copied(array, Layout.from_pjrt_layout(layout))
 
 
 def _compiled(split: XlaSplit, devices: Any, parameters: int, results: int) -> Any:
@@ -144,8 +145,8 @@ def on_mesh(sharding: Sharding, mesh: jax.sharding.Mesh) -> Sharding:
     return sharding
 
 
-def finisher(aval: Any, sharding: Sharding, committed: bool) -> Callable[[jax.Array], Any]:
-    """Gives an array this type and sharding. It is moved only if XLA has left it elsewhere."""
+def finisher(aval: Any, sharding: Sharding, layout: Layout | None, committed: bool) -> Callable[[jax.Array], Any]:
+    """Gives an array this type, sharding and layout. It is copied only if it has another sharding or layout."""
     wrap = pxla.global_aval_to_result_handler(aval, sharding, committed)
 
     @functools.cache
@@ -155,8 +156,8 @@ def finisher(aval: Any, sharding: Sharding, committed: bool) -> Callable[[jax.Ar
     def finish(array: Any) -> Any:
         if not is_in_place(array.sharding, array.ndim):
             with jax.enable_x64(True):
-                array = jax.device_put(array, sharding)
-        return wrap(array)
+                array = jax.device_put(layouts.laid_out(array, None), sharding)
+        return wrap(layouts.laid_out(array, layout))
 
     return finish
 

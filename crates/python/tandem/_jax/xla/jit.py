@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from tandem._jax.call import Call, Specialised
 from tandem._jax.jit import Jitted
 from tandem._jax.lowering import Result
 from tandem._jax.placements import Placement
-from tandem._jax.xla import device
+from tandem._jax.xla import device, layouts
 from tandem._jax.xla.options import for_the_host_half
 from tandem._jax.xla.runner import Outcome, Runner
 from tandem._jax.xla.staged import XlaStaged
@@ -40,13 +40,14 @@ def _as_array(value: Any, aval: Any) -> Any:
 
 def _finisher(result: Result, placement: Placement, first_device: Any) -> Callable[[Any], Any]:
     """Makes what the caller gets of an array of the device's, or of a tensor of the host's."""
-    sharding = placement.sharding if isinstance(placement, Format) else placement
-    finish = device.finisher(result.aval, sharding or SingleDeviceSharding(first_device), sharding is not None)
+    sharding: Any = placement.sharding if isinstance(placement, Format) else placement
+    layout: Any = placement.layout if isinstance(placement, Format) else None
+    finish = device.finisher(result.aval, sharding or SingleDeviceSharding(first_device), layout, sharding is not None)
     readers: list[arrays.Reader] = []
 
     def either(value: Any) -> Any:
         if not isinstance(value, Tensor):
-            return jax.device_put(finish(value), placement) if isinstance(placement, Format) else finish(value)
+            return finish(value)
         if not readers:
             readers.append(arrays.reader(value, result, placement, first_device))
         return readers[0](value)
@@ -120,6 +121,9 @@ class XlaJitted(Jitted, XlaStaged):
 
     def _specialise(self, traced: jax.stages.Traced, platform: str | None = None) -> Specialised:
         return super()._specialise(traced, platform or device.platform_of(device.default_device()))
+
+    def _leaf_types(self, leaves: list[Any]) -> Hashable:
+        return super()._leaf_types(leaves), *map(layouts.of, leaves)
 
     def _load(self, specialised: Specialised) -> None:
         if specialised not in self._programs:

@@ -13,13 +13,16 @@ from jax.sharding import Mesh, Sharding, SingleDeviceSharding
 
 from tandem._arrays import to_numpy, to_tensor
 from tandem._jax import private
-from tandem._jax.xla import device
+from tandem._jax.xla import device, layouts
 from tandem._jax.xla.options import for_the_host_half
 from tandem._jax.xla.runner import Outcome, Runner
 from tandem._jax.xla.staged import XlaStaged
 from tandem._native import TandemError, Tensor, XlaSplit
 from tandem._options import LoadOptions
 from tandem._text import Files, Loaded, as_argument
+
+# A result's sharding, and its layout in XLA's notation.
+_Stated = tuple[Sharding, str | None]
 
 
 class XlaLoaded(Loaded, XlaStaged):
@@ -29,8 +32,8 @@ class XlaLoaded(Loaded, XlaStaged):
         super().__init__(program, for_the_host_half(options))
         self._options["backend"] = "xla"
         self._splits: dict[str, XlaSplit] = {}
-        # By where they run: each with the shardings of its results.
-        self._runners: dict[Any, tuple[Runner, list[Sharding]]] = {}
+        # By where they run.
+        self._runners: dict[Any, tuple[Runner, list[_Stated]]] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> list[jax.Array]:
         return self._call(args, kwargs, None)
@@ -39,16 +42,16 @@ class XlaLoaded(Loaded, XlaStaged):
         return self._call(args, kwargs, self._save_call(self._stage(args, kwargs), Path(folder)))
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], recording: Path | None) -> list[jax.Array]:
-        runner, shardings, arguments, committed = self._prepare(args, kwargs)
+        runner, stated, arguments, committed = self._prepare(args, kwargs)
         outcome = runner.run(arguments, self._compiled.functions, recording)
         self.traffic = outcome.traffic
-        return [_placed(*result, committed) for result in zip(outcome.results, shardings, strict=True)]
+        return [_placed(result, *how, committed) for result, how in zip(outcome.results, stated, strict=True)]
 
     def _try_out(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outcome:
         runner, _, arguments, _ = self._prepare(args, kwargs)
         return runner.run(arguments, self._compiled.functions)
 
-    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Runner, list[Sharding], list[Any], bool]:
+    def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Runner, list[_Stated], list[Any], bool]:
         """As under `jax.jit`, the program runs where its committed arguments are."""
         arrays = [value for value in (*args, *kwargs.values()) if isinstance(value, jax.Array)]
         committed = [sharding for sharding in map(private.committed_sharding, arrays) if sharding]
@@ -58,7 +61,8 @@ class XlaLoaded(Loaded, XlaStaged):
         where = first if count == 1 else _mesh(first, count, axes, committed)
         if where not in self._runners:
             runner = Runner(split, [where] if count == 1 else list(where.devices.flat))
-            self._runners[where] = runner, self._result_shardings(where, len(split.routes()[3]))
+            stated = split.result_layouts()
+            self._runners[where] = runner, [*zip(self._result_shardings(where, len(stated)), stated, strict=True)]
         return *self._runners[where], _bound(split, args, kwargs), bool(committed) or count > 1
 
     def _split_for(self, platform: str) -> XlaSplit:
@@ -111,12 +115,13 @@ def _bound(split: XlaSplit, args: tuple[Any, ...], kwargs: dict[str, Any]) -> li
     return arguments
 
 
-def _placed(result: Any, sharding: Sharding, committed: bool) -> jax.Array:
+def _placed(result: Any, sharding: Sharding, stated_layout: str | None, committed: bool) -> jax.Array:
     if isinstance(result, Tensor):
         with jax.enable_x64(True):
             result = jax.device_put(to_numpy(result), sharding)
     elif isinstance(mesh := getattr(sharding, "mesh", None), Mesh) and result.sharding.num_devices == mesh.size:
         # XLA knows best, since the host half of a saved split does not say how the device's results are sharded.
         sharding = device.on_mesh(result.sharding, mesh).with_memory_kind(sharding.memory_kind or "device")
-    placed: jax.Array = device.finisher(device.type_of(result), sharding, committed)(result)
+    layout = layouts.parsed(stated_layout, result.ndim) if stated_layout else None
+    placed: jax.Array = device.finisher(device.type_of(result), sharding, layout, committed)(result)
     return placed

@@ -13,7 +13,7 @@ import jax
 
 from tandem._arrays import to_numpy, to_tensor
 from tandem._jax import private, unreduced
-from tandem._jax.xla import callbacks, inline
+from tandem._jax.xla import callbacks, inline, layouts
 from tandem._jax.xla.device import DeviceHalf
 from tandem._native import Tensor, XlaSplit
 from tandem._reports import Traffic
@@ -50,6 +50,8 @@ def _for_the_host(array: Any) -> Tensor:
 def _copy(array: Any) -> Any:
     if not isinstance(array, jax.Array):
         return to_tensor(array)
+    if (copy := layouts.laid_out(array, None)) is not array:
+        return copy
     with jax.enable_x64(True):
         return jax.device_put(array, array.sharding, may_alias=False)
 
