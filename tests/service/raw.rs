@@ -31,7 +31,10 @@ pub fn one_way_exchange() -> String {
 }
 
 pub fn program(text: &str) -> Option<ProgramChunk> {
-    Some(ProgramChunk { options: None, files: vec![FileChunk { name: "program.mlir".into(), text: text.into() }] })
+    Some(ProgramChunk {
+        options: None,
+        files: vec![FileChunk { name: "program.mlir".into(), text: text.into(), ..Default::default() }],
+    })
 }
 
 pub fn tensor(element_type: &str, dimensions: &[u64], data: Vec<u8>) -> Tensor {

@@ -156,7 +156,7 @@ fn a_program_cannot_make_the_server_touch_a_file() {
     let (raw, present, absent) = (Raw::connect(server.url()), folder.path().join("a.mlir"), folder.path().join("b"));
     std::fs::write(&present, EXCHANGE).unwrap();
 
-    let named = proto::FileChunk { name: present.display().to_string(), text: String::new() };
+    let named = proto::FileChunk { name: present.display().to_string(), ..Default::default() };
     let request = proto::LoadProgramRequest {
         program: Some(proto::ProgramChunk { options: None, files: vec![named] }),
         ..Default::default()

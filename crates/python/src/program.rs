@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tandem::{Key, ReadOptions, Type};
-use tandem_pipeline::internals::{files_of, program_from_files};
+use tandem_pipeline::internals::{files_of, program_from_files, tflite_signature};
 use tandem_pjrt::Shardings;
 
 use crate::interpreter::{interruptible, released};
@@ -49,6 +49,12 @@ impl Program {
     fn part(&self) -> Part {
         let ReadOptions { entry, feeds, fetches, .. } = files_of(&self.0).1.clone();
         (entry, feeds, fetches)
+    }
+
+    /// For a TFLite model: the names of its results and its variables, and the two entries that keep the variables.
+    fn tflite_signature(&self) -> Option<(Vec<String>, Vec<String>, String, String)> {
+        tflite_signature(&self.0)
+            .map(|it| (it.result_names, it.variable_names, it.initial_variables, it.with_variables))
     }
 
     fn shardings(&self, py: Python, devices: usize) -> PyResult<ShardingLists> {

@@ -63,8 +63,8 @@ def function(f: Function | None = None, /, **options: Unpack[FunctionOptions]) -
     return functools.partial(Traced, options=options) if f is None else Traced(f, options)
 
 
-def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[LoadOptions]) -> Staged:
-    """Reads MLIR text, StableHLO bytecode, a serialized `jax.export`, a file of one of them, or a split's folder.
+def load(program: str | bytes | bytearray | os.PathLike[str], /, **options: Unpack[LoadOptions]) -> Loaded:
+    """Reads MLIR text, StableHLO bytecode, a serialized `jax.export`, a TFLite model, a file of one, or a saved split.
 
     With TensorFlow installed it also reads a SavedModel, a frozen graph's `.pb` and a `.keras` file.
 

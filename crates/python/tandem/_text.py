@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any, cast
 
-from tandem import _native, _saved
+from tandem import _native, _saved, _tflite
 from tandem._arrays import DeviceArray, to_numpy, to_tensor, unshared
 from tandem._options import LoadOptions, Options, portable
 from tandem._staging import Compiled, HostFunction, Invocation, Staged
@@ -35,14 +35,34 @@ class Loaded(Staged):
         else:
             read = _native.Program.open(Path(program), part)
         self._compiled = Compiled("program.mlir", read, functions, self)
+        facts = read.tflite_signature()
+        self._signature = _tflite.Signature(read, facts, self) if facts else None
+        self._variables: dict[str, Any] = {}
 
-    def __reduce__(self) -> tuple[type[Loaded], tuple[Files | Path, LoadOptions]]:
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The arrays that a TFLite model keeps from one call to the next, by name. Each call updates this dictionary.
+
+        Clear it to start afresh, or give it to another signature of the model so that the two share it.
+        """
+        return self._signature.fill(self._variables) if self._signature else {}
+
+    @variables.setter
+    def variables(self, variables: dict[str, Any]) -> None:
+        if not self._signature:
+            raise AttributeError("only a TFLite model keeps variables; other programs take them as arguments")
+        self._variables = self._signature.fill(variables)
+
+    def __reduce__(self) -> tuple[type[Loaded], tuple[Files | Path, LoadOptions], dict[str, Any]]:
         """The text goes into the pickle, since the other process may not have the file. A model's path does."""
-        return type(self), (self._model or self._compiled.program.files(), self._options)
+        arguments = (self._model or self._compiled.program.files(), self._options)
+        return type(self), arguments, {"_variables": self._variables}
 
     def _stage(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         named = {name: as_argument(value) for name, value in kwargs.items()}
         arguments = self._compiled.executable.bind([as_argument(value) for value in args], named)
+        if self._signature:
+            return self._signature.stage(self._compiled, arguments, self._variables, _results)
         return Invocation(self._compiled, arguments, functools.partial(_results, arguments))
 
 

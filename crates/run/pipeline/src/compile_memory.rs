@@ -21,8 +21,8 @@ const COMPILING_BYTES_PER_OP: usize = 4096;
 const ALLOWANCE: u64 = 32 << 20;
 
 /// What reading this text, or this part of one, is counted as.
-pub fn reading_bytes(text: &str) -> usize {
-    let list_entries = text.bytes().filter(|byte| matches!(byte, b',' | b'[')).count();
+pub fn reading_bytes(text: &[u8]) -> usize {
+    let list_entries = text.iter().filter(|byte| matches!(byte, b',' | b'[')).count();
     text.len() * BYTES_PER_TEXT_BYTE + list_entries * BYTES_PER_LIST_ENTRY
 }
 
@@ -60,7 +60,7 @@ pub fn compile_within<T>(limit: Option<u64>, texts: &[Arc<Source>], stage: impl 
     let Some(limit) = limit.filter(|_| current_meter().is_none()) else { return stage() };
     let budget = Budget::new(usize::try_from(limit.max(ALLOWANCE)).unwrap_or(usize::MAX), 0);
     let outcome = budget.spend(|| {
-        let _texts = Charge::new(texts.iter().map(|source| reading_bytes(&source.text)).sum());
+        let _texts = Charge::new(texts.iter().map(|source| reading_bytes(source.text.as_bytes())).sum());
         stage()
     });
     match (outcome, budget.refused()) {

@@ -11,6 +11,7 @@ pub use tandem_specialize::{supported_ops as tensorflow_ops, taken_type};
 pub use crate::backend::{Times, forecast, tpu_figures};
 pub use crate::inputs::{Argument, bind_arguments, positional_names};
 use crate::program::Dialect;
+pub use crate::program::binary_as_text;
 use crate::split::Reasons;
 pub use crate::split::refusal;
 use crate::{Options, Outcome, Program, ReadOptions, Split};
@@ -43,6 +44,11 @@ pub fn inlined_ops(program: &Program) -> Result<usize> {
 
 pub fn is_tensorflow(program: &Program) -> bool {
     program.dialect == Dialect::TensorFlow
+}
+
+/// `None` unless it is a TFLite model that has not been split.
+pub fn tflite_signature(program: &Program) -> Option<tandem_tflite::Signature> {
+    tandem_tflite::Signature::of(&program.halves.host).filter(|_| !program.is_split)
 }
 
 pub fn halves_of(split: &Split) -> &tandem_ir::Split {

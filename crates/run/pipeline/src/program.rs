@@ -132,15 +132,23 @@ impl Program {
 
 /// A binary file becomes text first, which is then the program's source: what errors quote, and what is saved and sent.
 fn read_module(name: &str, bytes: Vec<u8>) -> Result<Module> {
-    let text = if tandem_tflite::recognises(&bytes) {
-        tandem_tflite::to_text(name, &bytes)?
-    } else if tandem_bytecode::recognises(&bytes) {
-        tandem_bytecode::to_text(name, &bytes)?
-    } else {
+    let Some(text) = binary_as_text(name, &bytes, limits::TEXT_BYTES)? else {
         return tandem_syntax::parse_bytes(name, bytes);
     };
     drop(bytes);
     tandem_syntax::parse(Source::new(name, text))
+}
+
+/// The text of a TFLite model, bytecode or a `jax.export`, if it has about `limit` bytes at most. `None` for other bytes.
+pub fn binary_as_text(name: &str, bytes: &[u8], limit: usize) -> Result<Option<String>> {
+    let limit = limit.min(limits::TEXT_BYTES);
+    if tandem_tflite::recognises(bytes) {
+        tandem_tflite::to_text(name, bytes, limit).map(Some)
+    } else if tandem_bytecode::recognises(bytes) {
+        tandem_bytecode::to_text_within(name, bytes, limit).map(Some)
+    } else {
+        Ok(None)
+    }
 }
 
 /// Only TensorFlow can read its own files.

@@ -8,10 +8,9 @@ use tandem_ir::{Attribute, Attributes, ElementType, Location, Result, Type, Valu
 use super::state::{Variable, unranked};
 use super::{Writer, subgraph_name};
 use crate::read::Signature;
+use crate::signature::{INITIAL_VARIABLES, RESULT_NAME, VARIABLES, with_variables};
 
 const INITIALIZE: &str = "tandem.initialize";
-/// Where the rest of tandem looks for the name of a result.
-const RESULT_NAME: &str = "jax.result_info";
 
 /// The variables that have a first value, and so can be handed from one call to the next.
 type Kept = BTreeMap<Variable, ElementType>;
@@ -34,18 +33,19 @@ impl Writer<'_> {
         self.initializer()?;
         let kept = self.kept();
         if !kept.is_empty() {
-            let names = kept.keys().map(|variable| Attribute::string(&label(variable))).collect();
-            self.module.attributes.set(crate::VARIABLES, Attribute::Array(names));
             let body = self.region(Vec::new(), |this, _| {
                 this.call(INITIALIZE, &[], Vec::new(), Attributes::default());
                 Ok(this.read_all(&kept))
             })?;
-            self.module.define(crate::INITIAL_VARIABLES, false, body);
+            self.module.define(INITIAL_VARIABLES, false, body);
         }
         for signature in &self.model.signatures {
             self.entry(&signature.key, signature, &Kept::new())?;
             if !kept.is_empty() {
-                self.entry(&crate::with_variables(&signature.key), signature, &kept)?;
+                self.entry(&with_variables(&signature.key), signature, &kept)?;
+                let names = kept.keys().map(|variable| Attribute::string(&label(variable))).collect();
+                let function = self.module.function_mut(&signature.key).expect("it has just been defined");
+                function.attributes.set(VARIABLES, Attribute::Array(names));
             }
         }
         Ok(())

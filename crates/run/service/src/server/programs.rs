@@ -7,7 +7,7 @@ use tandem_check::Verdict;
 use tandem_driver::Host;
 use tandem_ir::{Diagnostic, Location, Result, Side};
 use tandem_pipeline::compile_memory::reading_bytes;
-use tandem_pipeline::internals::{explained_split, explanation_of, halves_of, program_from_files};
+use tandem_pipeline::internals::{binary_as_text, explained_split, explanation_of, halves_of, program_from_files};
 use tandem_pipeline::{Executable, Options, ReadOptions, Split};
 
 use super::job::Job;
@@ -46,28 +46,37 @@ impl Text {
         while let Some(request) = job.receive()? {
             let chunk = chunk_of(request).unwrap_or_default();
             options.get_or_insert(chunk.options);
-            for proto::FileChunk { name, text } in chunk.files {
-                size += text.len() as u64;
+            for proto::FileChunk { name, text, data } in chunk.files {
+                size += (text.len() + data.len()) as u64;
                 if size > limit {
                     return Err(Diagnostic::limit(format!(
                         "the program has more than the server's limit of {limit} bytes"
                     ))
                     .help("pass large arrays as arguments, or raise the server's `Limits::program_bytes`"));
                 }
-                job.account.charge(reading_bytes(&text) as u64)?;
+                // Whichever field they came in, bytes may turn out to be text.
+                job.account.charge((reading_bytes(text.as_bytes()) + reading_bytes(&data)) as u64)?;
+                let mut contents = text.into_bytes();
+                contents.extend_from_slice(&data);
                 let is_full = files.len() == 2 || name.len() > NAME_BYTES;
                 match files.last_mut() {
-                    Some((last, bytes)) if *last == name => bytes.extend(text.as_bytes()),
+                    Some((last, bytes)) if *last == name => bytes.extend(contents),
                     _ if is_full => {
                         return Err(Diagnostic::invalid(format!(
                             "a program has one or two files, with names of up to {NAME_BYTES} bytes"
                         )));
                     }
-                    _ => files.push((name, text.into_bytes())),
+                    _ => files.push((name, contents)),
                 }
             }
         }
         job.step_aside();
+        for (name, bytes) in &mut files {
+            if let Some(text) = binary_as_text(name, bytes, limit.try_into().unwrap_or(usize::MAX))? {
+                job.account.charge(reading_bytes(text.as_bytes()) as u64)?;
+                *bytes = text.into_bytes();
+            }
+        }
         let (options, read) = decode_options(options.flatten().unwrap_or_default(), &job.shared.defaults)?;
         Ok(Self { files, options, read })
     }

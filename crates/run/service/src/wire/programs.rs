@@ -73,7 +73,7 @@ pub(crate) fn file_chunks<'f>(name: &'f str, text: &'f str) -> impl Iterator<Ite
     std::iter::from_fn(move || {
         let (chunk, after) = rest?.split_at(rest?.floor_char_boundary(CHUNK_BYTES));
         rest = Some(after).filter(|after| !after.is_empty());
-        Some(proto::FileChunk { name: name.into(), text: chunk.into() })
+        Some(proto::FileChunk { name: name.into(), text: chunk.into(), ..Default::default() })
     })
 }
 
