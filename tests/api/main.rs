@@ -5,6 +5,7 @@ mod algorithms;
 mod capacity;
 mod clock;
 mod collectives;
+mod edge;
 mod first_screen;
 mod host_functions;
 mod inputs;

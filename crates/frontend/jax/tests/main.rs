@@ -11,7 +11,7 @@ fn parse(text: &str) -> Module {
 }
 
 fn split(text: &str) -> Split {
-    partition(import(parse(text)).unwrap(), &Options { refusal, ..Options::default() }).unwrap().split
+    partition(import(parse(text)).unwrap(), &Options { refusal: &refusal, ..Options::default() }).unwrap().split
 }
 
 /// The text of the host half and of the device half.

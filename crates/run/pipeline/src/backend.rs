@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tandem_ir::{Result, Side, Split};
 use tandem_machine::{Forecast, Latencies, Plan, Settings, Stats};
-use tandem_tpu::{Chip, Footprint, Size, Verdict};
+use tandem_tpu::{Chip, Footprint, Size, Verdict, is_edge};
 
 use crate::{Backend, Options};
 
@@ -115,7 +115,10 @@ pub(crate) fn apply(halves: &mut Split, options: &Options, local: &[Side]) -> Re
         tandem_tpu::probe(halves, &options.chip, probes)?;
     } else if options.backend == Backend::Tpu {
         let footprint = tandem_tpu::simulate(halves, &options.chip)?.footprint;
-        footprint.require_fit(&options.chip)?;
+        // A run that is not split is only a reference, and has on the chip what an edge chip would leave to its host.
+        if !(options.whole && is_edge(&options.chip)) {
+            footprint.require_fit(&options.chip)?;
+        }
         on_chip = Some((options.chip.clone(), footprint));
     } else if options.trace {
         tandem_tpu::model_time(halves, &options.chip)?;

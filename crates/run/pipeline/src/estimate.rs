@@ -22,7 +22,8 @@ impl Estimate {
 
 /// Splits the program and models its device half. Nothing is compiled, run or allocated, so any size will do.
 pub fn estimate(program: Program, options: &Options) -> Result<Estimate> {
-    let types: Vec<_> = program.parameters()?.into_iter().map(|parameter| parameter.ty).collect();
+    let types: Vec<_> =
+        program.parameters()?.into_iter().map(|parameter| parameter.usual.unwrap_or(parameter.ty)).collect();
     let mut halves = core_halves(program.split(options)?.halves, &types)?;
     let Costs { footprint, work, .. } = tandem_tpu::model_time(&mut halves, &options.chip)?;
     Ok(Estimate { footprint, work, chip: options.chip.clone() })

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tandem_ir::{OpId, Result, Side, Source};
+use tandem_ir::{OpId, Result, Side, Source, Type};
 use tandem_machine::{Plan, Stats};
 use tandem_partition::Explanation;
 pub use tandem_specialize::{supported_ops as tensorflow_ops, taken_type};
@@ -14,7 +14,7 @@ use crate::program::Dialect;
 pub use crate::program::binary_as_text;
 use crate::split::Reasons;
 pub use crate::split::refusal;
-use crate::{Options, Outcome, Program, ReadOptions, Split};
+use crate::{Options, Outcome, Parameter, Program, ReadOptions, Split};
 
 /// Reads the named texts of one module, or of a StableHLO host half and device half in that order.
 pub fn program_from_files(files: Vec<(String, Vec<u8>)>, options: &ReadOptions) -> Result<Program> {
@@ -49,6 +49,11 @@ pub fn is_tensorflow(program: &Program) -> bool {
 /// `None` unless it is a TFLite model that has not been split.
 pub fn tflite_signature(program: &Program) -> Option<tandem_tflite::Signature> {
     tandem_tflite::Signature::of(&program.halves.host).filter(|_| !program.is_split)
+}
+
+/// For a parameter with an open shape, the type that the program suggests where no input gives one.
+pub fn usual_type(parameter: &Parameter) -> Option<&Type> {
+    parameter.usual.as_ref()
 }
 
 pub fn halves_of(split: &Split) -> &tandem_ir::Split {

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tandem_files::{Staged, io_error};
-use tandem_ir::{Module, OpId, OpKind, Place, Result, Side, Type, threads};
-use tandem_partition::{Explanation, Sizes, partition};
+use tandem_ir::{Diagnostic, Module, OpId, OpKind, Place, RegionId, Result, Side, Type, threads};
+use tandem_partition::{Explanation, Holds, Refusal, Sizes, partition};
 use tandem_syntax::print_parts;
 use tandem_tensor::Charge;
+use tandem_tpu::{Chip, Form, accepts};
 
 use crate::compile_memory::charge_splitting;
 use crate::program::{DEVICE_FILE, Dialect, HOST_FILE, TENSORFLOW_FILE};
@@ -57,16 +58,41 @@ pub fn refusal(module: &Module, op: OpId) -> Option<String> {
         .find_map(|refusal| refusal(module, op))
 }
 
+/// Fails at the first op of a device half that the chip's file does not list. What no host can run has to stay.
+fn require_accepted(device: &Module, region: RegionId, chip: &Chip) -> Result<()> {
+    let Some(accepts) = accepts(chip) else { return Ok(()) };
+    for &op in device[region].ops.iter().filter(|&&op| device.traits(op).only_on != Some(Side::Device)) {
+        if let Some(why) = accepts.refusal(device, op, Form::DeviceHalf) {
+            let (name, chip) = (device[op].kind.name(), chip.name());
+            return Err(Diagnostic::unsupported(format!(
+                "this split has {name} on the device, which is {chip}: {why}"
+            ))
+            .at(device.place(op))
+            .help("split the program again for this chip, or run the split on the chip that it was made for"));
+        }
+        device[op].regions.iter().try_for_each(|&inner| require_accepted(device, inner, chip))?;
+    }
+    Ok(())
+}
+
 impl Split {
     pub(crate) fn new(program: Program, options: &Options, reasons: Reasons) -> Result<Self> {
         let Program { dialect, mut halves, is_split, .. } = program;
         let _memory = Arc::new(charge_splitting(&halves)?);
         if is_split {
+            let mut bodies = halves.device.functions().iter().map(|function| function.body);
+            bodies.try_for_each(|body| require_accepted(&halves.device, body, &options.chip))?;
             tandem_sharding::inform_device(&mut halves)?;
             return Ok(Self { dialect, halves, is_own: false, explanation: None, _memory });
         }
         let sizes = Sizes::for_memory(options.chip.memory_bytes());
-        let options = tandem_partition::Options { optimize: options.optimize, strict: options.strict, refusal, sizes };
+        let accepts = accepts(&options.chip);
+        let listed = |module: &Module, op| accepts?.refusal(module, op, Form::Whole).or_else(|| refusal(module, op));
+        let held = |ty: &Type| accepts.is_none_or(|accepts| accepts.holds(ty));
+        let (refusal, holds): (Refusal, Option<Holds>) =
+            if accepts.is_some() { (&listed, Some(&held)) } else { (&refusal, None) };
+        let &Options { optimize, strict, .. } = options;
+        let options = tandem_partition::Options { optimize, strict, refusal, holds, sizes };
         tandem_sharding::annotate(&mut halves.host)?;
         let (mut split, explanation) = match reasons {
             Reasons::Kept => partition(halves.host, &options).map(|it| (it.split, Some(it.explanation)))?,

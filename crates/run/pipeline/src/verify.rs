@@ -4,7 +4,7 @@ use std::fmt;
 
 use tandem_driver::Host;
 use tandem_ir::{Result, Tensor};
-use tandem_tpu::{Difference, Loss, Probes};
+use tandem_tpu::{Difference, Loss, Probes, is_edge};
 
 use crate::{Backend, Executable, Options, Program};
 
@@ -30,7 +30,7 @@ pub fn verify(
     host: &mut Host,
     results: &[Tensor],
 ) -> Result<Verification> {
-    let probes = (options.backend == Backend::Tpu).then(Probes::default);
+    let probes = (options.backend == Backend::Tpu && !is_edge(&options.chip)).then(Probes::default);
     let (whole, backend) = (!program.is_split(), Backend::Cpu);
     let options = Options { whole, backend, probes: probes.clone(), check_nan: false, ..options.clone() };
     let reference = Executable::new(program, &options).and_then(|executable| executable.run(arguments, host));

@@ -21,7 +21,7 @@ mod numerics;
 mod ports;
 mod time;
 
-pub use chip::{Chip, Figure, Links, brief_toml, grid, laid_out_bytes, refusal};
+pub use chip::{Accepts, Chip, Figure, Form, Links, accepts, brief_toml, grid, is_edge, laid_out_bytes, refusal};
 pub use device::replicas;
 pub use memory::{
     Buffer, Footprint, Holder, Moment, Repeat, SERIES_COLUMNS, Series, Size, Trips, Verdict, plain_footprint,
@@ -69,16 +69,19 @@ pub fn model_time_and_series(split: &mut Split, chip: &Chip, trips: Trips) -> Re
 fn rewrite(split: &mut Split, chip: &Chip, rounds: bool, trips: Option<Trips>) -> Result<(Costs, Series)> {
     let mut series = Series::default();
     let mut programs = device::programs(split)?;
-    let (mut costs, ports) = (Costs::default(), Ports::of(&split.host)?);
+    let (mut costs, ports) = (Costs::default(), Ports::of(&split.host, chip)?);
     device::note_host_memory(&split.host, &ports, &mut programs);
     let argument_bytes = time::tick_host(&mut split.host, &ports, chip, &mut costs);
     for program in &programs {
         let module = program.module(split);
         // Memory and time come first, since the chip rounds for free.
-        let local = Local::of_device(module, program, chip)?;
+        let mut local = Local::of_device(module, program, chip)?;
         let kernels = Kernels::of(&local);
         let mut schedules = trips.map(|_| Schedules::default());
-        let footprint = memory::on_chip(&local, &kernels, program, &mut schedules);
+        let mut footprint = memory::on_chip(&local, &kernels, program, &mut schedules);
+        if local.is_edge {
+            local.streamed = memory::place_weights(&local, &kernels, chip, &mut footprint);
+        }
         if let Some((schedules, trips)) = schedules.zip(trips)
             && footprint.peak_bytes >= costs.footprint.peak_bytes
         {
@@ -90,7 +93,7 @@ fn rewrite(split: &mut Split, chip: &Chip, rounds: bool, trips: Option<Trips>) -
             module[op].attributes.set_bytes(Attributes::LINK_BYTES, bytes);
         }
         device::inline(module, program.region, |_, _| false)?;
-        if rounds {
+        if rounds && !is_edge(chip) {
             numerics::round_products(module, program.region, chip);
         }
     }

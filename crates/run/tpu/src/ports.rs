@@ -3,13 +3,15 @@
 use tandem_ir::{Attribute, Attributes, Function, Module, OpKind, Result, Side, Type, ValueId};
 use tandem_sharding::PerChip;
 
+use crate::{Chip, is_edge};
+
 /// An argument or a result of the host half's entry function.
 pub(crate) struct EntryPort {
     /// Its [`original`].
     pub value: ValueId,
     /// What one chip has of it.
     pub shard: Type,
-    /// If the program states it. Otherwise it is the chip's.
+    /// If the program states it. Otherwise it is the chip's, unless that is an edge chip, which keeps nothing.
     pub memory: Option<Side>,
     /// Of a donated argument, the index of the result that it becomes.
     pub becomes: Option<usize>,
@@ -23,17 +25,18 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
-    pub(crate) fn of(host: &Module) -> Result<Self> {
+    pub(crate) fn of(host: &Module, chip: &Chip) -> Result<Self> {
         let Ok(entry @ Function { body, .. }) = host.entry() else { return Ok(Self::default()) };
         let per_chip = tandem_sharding::per_chip(host, *body)?;
         let ports = |values: &[ValueId], attributes: &[Attributes]| {
             let port = |(index, &value): (usize, &ValueId)| {
                 let stated = |name| attributes.get(index).and_then(|it| it.get(name));
                 let kind = stated("mhlo.memory_kind").and_then(Attribute::as_str);
+                let memory = kind.map(|kind| if kind.ends_with("_host") { Side::Host } else { Side::Device });
                 EntryPort {
                     value: original(host, value),
                     shard: per_chip.ty(host, value),
-                    memory: kind.map(|kind| if kind.ends_with("_host") { Side::Host } else { Side::Device }),
+                    memory: if is_edge(chip) { Some(Side::Host) } else { memory },
                     becomes: stated(crate::device::ALIAS).and_then(|it| it.as_integer()?.try_into().ok()),
                 }
             };

@@ -64,6 +64,14 @@ fn bad_files_say_what_is_wrong() {
         ("base = 'v4'\nhbm_gib = 'big'", "must be a number"),
         ("base = 'v4'\nici_dimensions = 4", "2 or 3"),
         ("base = 'v4'\n= 1", "line 2"),
+        ("base = 'v4'\nkind = 'gpu'", "\"tpu\" or \"edge\""),
+        ("base = 'v4'\naccepts = 1", "must be a table"),
+        ("base = 'v4'\n[accepts.ops]\n'tfl.add' = {}", "accepts no element type"),
+        ("base = 'edge'\n[accepts]\ntypes = ['int8']", "a list of element types"),
+        ("base = 'edge'\n[accepts]\nrank = 3", "no entry \"rank\""),
+        ("base = 'edge'\n[accepts.ops]\ntfl.add = {}", "not the full name of an op"),
+        ("base = 'edge'\n[accepts.ops]\n'tfl.add' = { small = true }", "no limit \"small\""),
+        ("base = 'edge'\n[accepts.ops]\n'tfl.add' = { max_elements = -1 }", "above 0"),
     ] {
         let error = Chip::from_toml(text).unwrap_err().to_string();
         assert!(error.contains(part), "{error}");
@@ -81,4 +89,32 @@ fn the_brief_form_has_only_what_was_changed() {
             assert_eq!(Chip::from_toml(&brief_toml(&chip)).unwrap(), chip);
         }
     }
+}
+
+#[test]
+fn an_edge_chip_pads_nothing() {
+    assert_eq!(padded("edge", E::I8, &[7, 7, 3]), 147);
+}
+
+#[test]
+fn a_table_of_ops_is_inherited_changed_and_written_out() {
+    let changes = "[accepts.ops]\n'tfl.tanh' = false\n'tfl.sin' = { max_elements = 4 }";
+    let edge = Chip::from_toml(&format!("base = 'edge'\nname = 'edge'\n{changes}")).unwrap();
+    let text = edge.to_toml();
+    assert!(text.contains("\"tfl.sin\" = { max_elements = 4 }") && text.contains("tfl.add") && !text.contains("tanh"));
+
+    // Neither is like the built-in chip whose name it has.
+    let plain = Chip::from_toml("base = 'v4'\nname = 'edge'").unwrap();
+    let limited = Chip::from_toml("base = 'v4'\nname = 'v4'\n[accepts]\ntypes = ['f32']").unwrap();
+    for chip in [edge, plain, limited] {
+        assert_eq!(Chip::from_toml(&chip.to_toml()).unwrap(), chip);
+        assert_eq!(Chip::from_toml(&brief_toml(&chip)).unwrap(), chip);
+    }
+}
+
+/// Earlier releases know neither entry.
+#[test]
+fn the_text_of_a_tpu_has_no_kind_and_no_table_of_ops() {
+    let text = Chip::default().to_toml();
+    assert!(!text.contains("kind") && !text.contains("accepts"), "{text}");
 }

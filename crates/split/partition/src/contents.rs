@@ -69,13 +69,13 @@ impl Contents {
 }
 
 /// Works out [`Contents`], reading each function once.
-pub struct Survey {
-    refusal: Refusal,
+pub struct Survey<'a> {
+    refusal: Refusal<'a>,
     functions: FxHashMap<Symbol, Contents>,
 }
 
-impl Survey {
-    pub fn new(refusal: Refusal) -> Self {
+impl<'a> Survey<'a> {
+    pub fn new(refusal: Refusal<'a>) -> Self {
         Self { refusal, functions: FxHashMap::default() }
     }
 

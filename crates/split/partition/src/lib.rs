@@ -25,18 +25,24 @@ mod sides;
 
 pub use explanation::{Crossing, Explanation, HostOp, Key, Loop, Note, Purpose, Reason, Site, Stage, State};
 pub use sides::Sides;
-use tandem_ir::{Module, OpId, Result, Side, Split, limits, threads};
+use tandem_ir::{Module, OpId, Result, Side, Split, Type, limits, threads};
 
 /// Says why the chip cannot run an op, or a type that it reads or makes.
-pub type Refusal = fn(&Module, OpId) -> Option<String>;
+pub type Refusal<'a> = &'a (dyn Fn(&Module, OpId) -> Option<String> + Sync);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
+/// Says whether the chip computes on values of a type.
+pub type Holds<'a> = &'a (dyn Fn(&Type) -> bool + Sync);
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
     /// If unset, every predicate is sent and each op's results travel alone.
     pub optimize: bool,
     /// An op that the chip refuses is an error unless it is marked for the host.
     pub strict: bool,
-    pub refusal: Refusal,
+    pub refusal: Refusal<'a>,
+    /// For a chip that runs only a few ops, so that every cluster allows soft placement. Inputs, results and loop state
+    /// of other types are at home on the host.
+    pub holds: Option<Holds<'a>>,
     pub sizes: Sizes,
 }
 
@@ -56,9 +62,9 @@ impl Sizes {
     }
 }
 
-impl Default for Options {
+impl Default for Options<'_> {
     fn default() -> Self {
-        Self { optimize: true, strict: false, refusal: |_, _| None, sizes: Sizes::for_memory(16 << 30) }
+        Self { optimize: true, strict: false, refusal: &|_, _| None, holds: None, sizes: Sizes::for_memory(16 << 30) }
     }
 }
 

@@ -36,7 +36,8 @@ fn split(text: &str, flags: &str) -> Result<Partitioned> {
     }
     let sizes =
         if flags.contains("tiny") { Sizes { large_bytes: 64, piece_bytes: 128 } } else { Options::default().sizes };
-    let options = Options { optimize: !flags.contains("plain"), strict: flags.contains("strict"), refusal, sizes };
+    let (optimize, strict) = (!flags.contains("plain"), flags.contains("strict"));
+    let options = Options { optimize, strict, refusal: &refusal, holds: None, sizes };
     let partitioned = partition(module, &options)?;
     verify(&partitioned.split.host)?;
     verify(&partitioned.split.device)?;

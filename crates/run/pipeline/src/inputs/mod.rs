@@ -22,6 +22,8 @@ pub struct Parameter {
     /// The name in the Python source, if the framework recorded it.
     pub name: Option<String>,
     pub ty: Type,
+    /// If its shape is open, the type to assume where no input gives one.
+    pub(crate) usual: Option<Type>,
     place: Place,
     /// It tells a program that was exported for several platforms which to run as, and may be left out.
     is_platform: bool,
@@ -39,7 +41,17 @@ pub(crate) fn parameters(host: &Module) -> Result<Vec<Parameter>> {
     let named = Some(&entry.argument_attributes).filter(|attributes| attributes.len() == types.len());
     let parameter = |(at, ty): (usize, Type)| {
         let name = NAME_ATTRIBUTES.iter().find_map(|name| named?[at].get(name).and_then(Attribute::as_str));
-        Parameter { name: name.map(Into::into), ty, place: place.clone(), is_platform: platform_index == Some(at) }
+        let usual = match named.and_then(|attributes| attributes[at].get(Attributes::USUAL_TYPE)) {
+            Some(Attribute::Type(usual)) if ty.covers(usual) && usual.bytes().is_some() => Some(usual.clone()),
+            _ => None,
+        };
+        Parameter {
+            name: name.map(Into::into),
+            ty,
+            usual,
+            place: place.clone(),
+            is_platform: platform_index == Some(at),
+        }
     };
     Ok(types.into_iter().enumerate().map(parameter).collect())
 }
@@ -242,7 +254,11 @@ impl<'p> Inputs<'p> {
     pub fn fill_at_random(&mut self, seed: u64) -> Result<()> {
         for (at, (argument, parameter)) in self.arguments.iter_mut().zip(self.parameters).enumerate() {
             if argument.is_none() && !parameter.is_platform {
-                *argument = Some(random::tensor(&parameter.ty, seed, at).ok_or_else(|| {
+                if let Some(usual) = &parameter.usual {
+                    self.notes.push(format!("{} has an open shape, and is taken to be {usual}", parameter.label(at)));
+                }
+                let ty = parameter.usual.as_ref().unwrap_or(&parameter.ty);
+                *argument = Some(random::tensor(ty, seed, at).ok_or_else(|| {
                     let (label, ty) = (parameter.label(at), &parameter.ty);
                     Diagnostic::invalid(format!("{label} is {ty}, of which no random value can be made"))
                         .at(parameter.place.clone())
@@ -253,7 +269,7 @@ impl<'p> Inputs<'p> {
         Ok(())
     }
 
-    /// What was converted on the way.
+    /// What was converted or assumed on the way.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

@@ -100,7 +100,7 @@ macro_rules! options {
 options! {
     /// What the device half runs on: this machine's processor in full precision, or the simulated chip.
     Running "backend" => backend: Backend = Backend::Tpu;
-    /// The chip to simulate: v4, v5e (the default), v5p, v6e, 7x, or one that a .toml file describes.
+    /// The chip to simulate: v4, v5e (the default), v5p, v6e, 7x, edge, or one that a .toml file describes.
     Chip "chip" => chip: Chip = Chip::default();
     /// Chooses between the compiler, which is the default, and the plain evaluator.
     Running "evaluate" => engine: Engine = Engine::Compiler;

@@ -2,7 +2,7 @@
 
 use tandem_ir::{Attribute, Attributes, ElementType, Type, limits};
 
-use super::Chip;
+use super::{Chip, is_edge};
 
 const LANES: u128 = 128;
 const SUBLANES: u128 = 8;
@@ -53,6 +53,8 @@ impl Chip {
         let (element, dims, count) = (ty.element()?, ty.static_dims()?, ty.count()? as u128);
         if count == 0 || element == ElementType::String {
             return Some(0);
+        } else if is_edge(self) {
+            return Some(ty.bytes()? as u64);
         }
         let (arrays, packing) = arrays_and_packing(element);
         let suits = |it: &Layout| it.rows != it.columns && it.rows.max(it.columns) < dims.len();

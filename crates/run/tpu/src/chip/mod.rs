@@ -1,11 +1,14 @@
 //! Chips as data: the published figures, and the assumptions that fill their gaps.
 
+mod accepts;
 mod layout;
 mod refusal;
 mod topology;
 
 use std::fmt::Write;
+use std::sync::Arc;
 
+pub use accepts::{Accepts, Form};
 pub(crate) use layout::Layout;
 pub use layout::laid_out_bytes;
 pub use refusal::refusal;
@@ -14,12 +17,13 @@ use toml::{Table, Value};
 pub use topology::{Links, grid};
 
 const ASSUMED: &str = include_str!("../../chips/assumed.toml");
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 6] = [
     ("v4", include_str!("../../chips/v4.toml")),
     ("v5e", include_str!("../../chips/v5e.toml")),
     ("v5p", include_str!("../../chips/v5p.toml")),
     ("v6e", include_str!("../../chips/v6e.toml")),
     ("7x", include_str!("../../chips/7x.toml")),
+    ("edge", include_str!("../../chips/edge.toml")),
 ];
 
 /// One number about a chip.
@@ -32,6 +36,15 @@ pub struct Figure {
     pub meaning: &'static str,
     /// Whether it is a guess, and not a published or a given figure.
     pub assumed: bool,
+}
+
+/// Which model of memory and time applies to a chip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Tpu,
+    /// It pads nothing, rounds nothing, and runs each op as one kernel. Its host keeps the arguments, the results, and
+    /// the weights that the chip has no room for.
+    Edge,
 }
 
 /// The values that make sense for a figure.
@@ -51,14 +64,16 @@ macro_rules! figures {
         #[derive(Clone, Debug, PartialEq)]
         pub struct Chip {
             name: String,
+            kind: Kind,
             $(pub(crate) $name: f64,)*
             assumed: Vec<&'static str>,
+            accepts: Option<Arc<Accepts>>,
         }
 
         impl Chip {
             /// NaN stands for a figure that has not been given yet.
             fn blank() -> Self {
-                Self { name: "custom".into(), $($name: f64::NAN,)* assumed: Vec::new() }
+                Self { name: "custom".into(), kind: Kind::Tpu, $($name: f64::NAN,)* assumed: Vec::new(), accepts: None }
             }
 
             fn slot(&mut self, name: &str) -> Option<(&'static str, &mut f64, Range)> {
@@ -108,7 +123,7 @@ impl Default for Chip {
 }
 
 impl Chip {
-    /// `v4`, `v5e`, `v5p`, `v6e` or `7x`.
+    /// `v4`, `v5e`, `v5p`, `v6e`, `7x` or `edge`.
     pub fn named(name: &str) -> Result<Self> {
         let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name).ok_or_else(|| {
             Diagnostic::invalid(format!("there is no chip {name:?}"))
@@ -121,8 +136,8 @@ impl Chip {
         BUILT_IN.iter().map(|(name, _)| *name).collect()
     }
 
-    /// Reads `name`, the figures, and a table `assumed` of further figures. With `base = "v5e"`, say, those that are
-    /// left out are that chip's.
+    /// Reads `name`, `kind`, the figures, a table `assumed` of further figures, and a table `accepts` of the only ops
+    /// and types that the chip runs. With `base = "v5e"`, say, what is left out is that chip's.
     pub fn from_toml(text: &str) -> Result<Self> {
         let mut table = parse(text)?;
         let mut chip = Self::blank();
@@ -143,6 +158,9 @@ impl Chip {
         for (name, value) in table {
             match (name.as_str(), value) {
                 ("name", value) => self.name = text_of("name", &value)?,
+                ("kind", value) => self.kind = kind_of(&value)?,
+                ("accepts", Value::Table(table)) => Arc::make_mut(self.accepts.get_or_insert_default()).read(table)?,
+                ("accepts", _) => return Err(Diagnostic::invalid("a chip's `accepts` must be a table")),
                 ("assumed", Value::Table(assumed)) => {
                     assumed.iter().try_for_each(|(name, value)| self.store(name, number_of(name, value)?, true))?;
                 }
@@ -154,17 +172,22 @@ impl Chip {
 
     /// The text from which [`Chip::from_toml`] makes this chip again.
     pub fn to_toml(&self) -> String {
-        self.toml_of(&self.figures())
+        self.toml_beyond(&Self::blank())
     }
 
-    fn toml_of(&self, figures: &[Figure]) -> String {
+    /// Only what differs from the base, which must be a TPU that accepts everything unless it is like this chip in both.
+    fn toml_beyond(&self, base: &Self) -> String {
+        let differs = |(own, other): &(Figure, Figure)| (own.value, own.assumed) != (other.value, other.assumed);
+        let figures: Vec<_> = self.figures().into_iter().zip(base.figures()).filter(differs).map(|it| it.0).collect();
         let mut text = format!("name = {}\n", Value::from(self.name.as_str()));
+        text.push_str(if self.kind == base.kind { "" } else { "kind = \"edge\"\n" });
         for assumed in [false, true] {
             text.push_str(if assumed { "\n[assumed]\n" } else { "" });
             for Figure { name, value, meaning, .. } in figures.iter().filter(|it| it.assumed == assumed) {
                 let _ = writeln!(text, "{name} = {value:?} # {meaning}");
             }
         }
+        text.extend(self.accepts.iter().filter(|_| self.accepts != base.accepts).map(|accepts| accepts.to_toml()));
         text
     }
 
@@ -233,10 +256,27 @@ impl Chip {
 /// Like [`Chip::to_toml`], but with only what differs from a built-in chip. So an earlier release, which knows fewer
 /// figures, can still read it.
 pub fn brief_toml(chip: &Chip) -> String {
-    let base = Chip::named(&chip.name).unwrap_or_default();
-    let differs = |(own, other): &(Figure, Figure)| (own.value, own.assumed) != (other.value, other.assumed);
-    let changed: Vec<_> = chip.figures().into_iter().zip(base.figures()).filter(differs).map(|(own, _)| own).collect();
-    format!("base = {}\n{}", Value::from(base.name), chip.toml_of(&changed))
+    let is_alike = |base: &Chip| base.kind == chip.kind && base.accepts == chip.accepts;
+    let base = Chip::named(&chip.name).ok().filter(is_alike).unwrap_or_default();
+    format!("base = {}\n{}", Value::from(base.name()), chip.toml_beyond(&base))
+}
+
+/// The only ops and types that a chip runs, if its file lists them.
+pub fn accepts(chip: &Chip) -> Option<&Accepts> {
+    chip.accepts.as_deref()
+}
+
+/// Whether a chip's file has `kind = "edge"`.
+pub fn is_edge(chip: &Chip) -> bool {
+    chip.kind == Kind::Edge
+}
+
+fn kind_of(value: &Value) -> Result<Kind> {
+    match value.as_str() {
+        Some("tpu") => Ok(Kind::Tpu),
+        Some("edge") => Ok(Kind::Edge),
+        _ => Err(Diagnostic::invalid("a chip's kind must be \"tpu\" or \"edge\"")),
+    }
 }
 
 fn parse(text: &str) -> Result<Table> {

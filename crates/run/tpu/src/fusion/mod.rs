@@ -1,8 +1,10 @@
 //! Which ops the compiler would fuse into one kernel. What stays inside a kernel takes no memory or bandwidth.
 //!
-//! `stored` decides which values are written to memory. Each has a kernel, which computes all else that it needs.
+//! `stored` decides which values are written to memory, or `by_op` for an edge chip. Each has a kernel, which computes
+//! all else that it needs.
 
 mod attention;
+mod by_op;
 mod role;
 mod stored;
 
@@ -36,7 +38,8 @@ pub(crate) struct Kernels(FxHashMap<RegionId, Vec<Kernel>>);
 impl Kernels {
     pub(crate) fn of(local: &Local) -> Self {
         let mut kernels = Self(FxHashMap::default());
-        kernels.add(&local.module, local.body, &stored::choose(local));
+        let roots = if local.is_edge { by_op::choose(&local.module, local.body) } else { stored::choose(local) };
+        kernels.add(&local.module, local.body, &roots);
         kernels
     }
 

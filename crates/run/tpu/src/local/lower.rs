@@ -44,7 +44,22 @@ impl<'a> Lowering<'a> {
         let body = module.new_region([]);
         let (sites, groups, copies, layouts, relaid, link_bytes, costs, sizes) = Default::default();
         let chips = per_chip.chips();
-        let local = Local { module, body, chips, sites, groups, copies, layouts, relaid, link_bytes, costs, sizes };
+        let (is_edge, streamed) = Default::default();
+        let local = Local {
+            module,
+            body,
+            chips,
+            sites,
+            groups,
+            copies,
+            layouts,
+            relaid,
+            link_bytes,
+            costs,
+            is_edge,
+            streamed,
+            sizes,
+        };
         let (map, location, known, exchanged) = Default::default();
         Self { source, per_chip, side, local, map, region: body, site: None, location, known, exchanged, products: 0 }
     }

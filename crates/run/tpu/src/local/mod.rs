@@ -13,10 +13,10 @@ use tandem_ir::{Aliases, EntityRef, Module, OpId, OpKind, RegionId, Result, Seco
 use tandem_sharding::{Axis, Kind, PerChip};
 
 use self::lower::Lowering;
-use crate::Chip;
 use crate::chip::Layout;
 use crate::device::Program;
 use crate::time::Cost;
+use crate::{Chip, is_edge};
 
 /// Where in the original program an op comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,10 @@ pub(crate) struct Local {
     pub link_bytes: Vec<(OpId, u64)>,
     /// Of the kernels that state theirs.
     pub costs: FxHashMap<OpId, Cost>,
+    /// Whether it is the device code of an edge chip.
+    pub is_edge: bool,
+    /// The weights that such a chip has no room for.
+    pub streamed: FxHashSet<ValueId>,
     /// `None` if known only at run time.
     sizes: SecondaryMap<ValueId, Option<u64>>,
 }
@@ -62,10 +66,16 @@ impl Local {
     pub(crate) fn of_device(source: &Module, program: &Program, chip: &Chip) -> Result<Self> {
         let per_chip = tandem_sharding::per_chip(source, program.region)?;
         let mut local = Lowering::new(source, &per_chip, Side::Device).program(program);
-        narrow::narrow(&mut local, chip);
-        relayout::mark_copies(&mut local, chip);
+        local.is_edge = is_edge(chip);
+        if !local.is_edge {
+            narrow::narrow(&mut local, chip);
+            relayout::mark_copies(&mut local, chip);
+        }
         local.drop_identities();
-        local.measure(|local, value| chip.padded_bytes_in(local.module.ty(value), local.layouts.get(&value).copied()));
+        local.measure(|local, value| match local.is_weights(value) {
+            true => Some(0),
+            false => chip.padded_bytes_in(local.module.ty(value), local.layouts.get(&value).copied()),
+        });
         Ok(local)
     }
 
@@ -80,6 +90,20 @@ impl Local {
     /// What a value takes in memory, or 0 if that is not known.
     pub(crate) fn bytes(&self, value: ValueId) -> u64 {
         self.sizes[value].unwrap_or(0)
+    }
+
+    /// Whether a value is a constant of an edge chip. Those are counted apart, and get the memory that is left.
+    pub(crate) fn is_weights(&self, value: ValueId) -> bool {
+        self.is_edge && self.module.constant(value).is_some_and(|literal| !literal.is_splat())
+    }
+
+    /// Those that are stretches of the program.
+    pub(crate) fn regions(&self) -> Vec<RegionId> {
+        let (module, mut regions) = (&self.module, vec![self.body]);
+        module.walk(self.body, &mut |op| {
+            regions.extend(module[op].regions.iter().filter(|_| module[op].kind.is_control_flow()))
+        });
+        regions
     }
 
     pub(crate) fn has_size(&self, value: ValueId) -> bool {

@@ -9,6 +9,7 @@ mod series;
 mod staging;
 mod tasks;
 mod verdict;
+mod weights;
 
 use std::fmt;
 
@@ -20,6 +21,7 @@ pub use self::plain::plain_footprint;
 pub use self::series::{Holder, Moment, Repeat, SERIES_COLUMNS, Series, Trips};
 pub(crate) use self::staging::staging;
 pub use self::verdict::Verdict;
+pub(crate) use self::weights::place_weights;
 
 /// How many buffers an error points at.
 const BUFFERS_LABELLED: usize = 5;
@@ -68,6 +70,10 @@ pub struct Footprint {
     pub peak_bytes: u64,
     /// Of the peak, how much is for messages that are under way.
     pub staging_bytes: u64,
+    /// The constants of an edge chip, which are no part of the peak.
+    pub weight_bytes: u64,
+    /// Of those, how much the chip has no room for.
+    pub streamed_bytes: u64,
     /// A chip's share of what is kept in the host's memory.
     pub host_bytes: u64,
     /// The part of that which is neither argument nor result.

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use tandem_ir::{Diagnostic, ErrorKind, Result};
 
 use super::{Footprint, Size};
-use crate::Chip;
+use crate::{Chip, is_edge};
 
 /// What the compiler needs for temporaries, as a multiple of the model's. `docs/tpu.md` has the measurements.
 const LEAST: f64 = 0.8;
@@ -77,6 +77,10 @@ impl Footprint {
             );
             return Err(Diagnostic::new(ErrorKind::OutOfMemory, message)
                 .help("offload less, shard it over more chips, or raise the chip's figure `host_gib`"));
+        }
+        if is_edge(chip) {
+            let error = self.out_of_memory(chip.memory_bytes(), &format!("the chip {} has", chip.name()));
+            return Err(error.help("use a smaller batch or smaller inputs, since only weights can be streamed"));
         }
         Err(self.out_of_memory(chip.memory_bytes(), &format!("a {} has", chip.name())).help(
             "keep large arrays in the host's memory, shard them over more chips, or choose a larger chip with `Options::chip`",

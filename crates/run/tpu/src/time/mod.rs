@@ -45,7 +45,7 @@ pub(crate) fn tick_host(module: &mut Module, ports: &Ports, chip: &Chip, costs: 
         let local = Local::of_host(module, body);
         let (kernels, mut seconds) = (Kernels::of(&local), Seconds::default());
         let on_link = values_on_link(&local);
-        for kernel in regions(&local).into_iter().flat_map(|region| kernels.within(region)) {
+        for kernel in local.regions().into_iter().flat_map(|region| kernels.within(region)) {
             if !is_done_by_the_link(&local.module, kernel, &on_link) {
                 let time = roofline::on_host(&local, kernel, chip);
                 charge(&mut seconds, local.sites[kernel.root], time);
@@ -99,7 +99,7 @@ pub(crate) fn tick_device(
     costs: &mut Costs,
 ) {
     let mut seconds = Seconds::default();
-    for kernels in regions(local).into_iter().map(|region| kernels.within(region)) {
+    for kernels in local.regions().into_iter().map(|region| kernels.within(region)) {
         let mut times: Vec<_> = kernels.iter().map(|kernel| roofline::on_chip(local, kernel, chip)).collect();
         for (index, exchange) in exchange::overlap(local, kernels, &times, chip) {
             times[index] = exchange.exposed_seconds;
@@ -126,15 +126,6 @@ pub(crate) fn kernel_seconds(local: &Local, kernels: &[Kernel], chip: &Chip) -> 
         times[index] = exchange.exposed_seconds;
     }
     times
-}
-
-/// Those that are stretches of the program.
-fn regions(local: &Local) -> Vec<RegionId> {
-    let (module, mut regions) = (&local.module, vec![local.body]);
-    module.walk(local.body, &mut |op| {
-        regions.extend(module[op].regions.iter().filter(|_| module[op].kind.is_control_flow()))
-    });
-    regions
 }
 
 fn charge(seconds: &mut Seconds, site: Option<Site>, time: f64) {

@@ -34,12 +34,20 @@ pub(super) fn bounds(local: &Local, kernel: &Kernel, chip: &Chip) -> Bounds {
     for &op in &kernel.ops {
         match Product::of(module, op) {
             Some(product) => matrix += product.seconds_on(chip),
+            // The rescaling around an op is done as its elements pass, so only its largest step counts.
+            None if local.is_edge => vector = vector.max(flops(module, op) / (chip.vector_tflops * 1e12)),
             None => vector += flops(module, op) / (chip.vector_tflops * 1e12),
         }
     }
     let memory =
         moved_bytes(module, kernel, &|value| local.bytes(value)).max(own.bytes) / (chip.hbm_gb_per_second * 1e9);
+    let memory = memory + streamed_bytes(local, kernel) * chip.seconds_per_transferred_byte();
     Bounds { start: start_seconds(module, kernel, chip.kernel_us), matrix, vector, memory }
+}
+
+fn streamed_bytes(local: &Local, kernel: &Kernel) -> f64 {
+    let streamed = kernel.reads.iter().filter(|read| local.streamed.contains(&read.value));
+    streamed.map(|read| local.module.ty(read.value).bytes().unwrap_or(0) as f64).sum()
 }
 
 pub(super) fn on_host(local: &Local, kernel: &Kernel, chip: &Chip) -> f64 {

@@ -44,7 +44,7 @@ pub struct Placement {
     pub reasons: FxHashMap<OpId, Reason>,
     /// For a bound op whose regions read values from outside: its operands, then those.
     pub captures: FxHashMap<OpId, Vec<ValueId>>,
-    /// Values whose type keeps them on one side.
+    /// Values whose type keeps them on one side, or at least has them start there.
     pub confined: FxHashMap<ValueId, Side>,
     pub notes: Vec<Note>,
 }
@@ -77,8 +77,10 @@ pub fn place(module: &Module, prepared: &Prepared, survey: &mut Survey, options:
     let mut placer = Placer { module, prepared, survey, options, placement, soft: true, ties: ties::Ties::default() };
     for &cluster in &prepared.clusters {
         let body = module[cluster].regions[0];
-        placer.soft = matches!(module[cluster].kind, OpKind::Cluster { soft_placement: true });
+        placer.soft =
+            options.holds.is_some() || matches!(module[cluster].kind, OpKind::Cluster { soft_placement: true });
         placer.bind_region(body)?;
+        placer.confine_unheld(module[body].arguments.iter().chain(&module[body].results));
         std::mem::take(&mut placer.ties).settle(module, &mut placer.placement)?;
         placer.group_region(body);
         placer.record_captures(body);
@@ -86,18 +88,18 @@ pub fn place(module: &Module, prepared: &Prepared, survey: &mut Survey, options:
     Ok(placer.placement)
 }
 
-struct Placer<'a> {
+struct Placer<'a, 'r> {
     module: &'a Module,
     prepared: &'a Prepared,
-    survey: &'a mut Survey,
-    options: &'a Options,
+    survey: &'a mut Survey<'r>,
+    options: &'a Options<'a>,
     placement: Placement,
     /// Whether the cluster allows soft placement.
     soft: bool,
     ties: ties::Ties,
 }
 
-impl Placer<'_> {
+impl Placer<'_, '_> {
     fn bind_region(&mut self, region: RegionId) -> Result<()> {
         let module = self.module;
         for &op in &module[region].ops {
@@ -118,10 +120,17 @@ impl Placer<'_> {
         let module = self.module;
         let arguments = module[op].regions.iter().flat_map(|&region| &module[region].arguments);
         let values = module[op].results.iter().chain(arguments);
+        self.confine_unheld(values.clone());
         let mut wide = values.filter(|&&value| module.ty(value).element() == Some(ElementType::C128)).peekable();
         if wide.peek().is_some() && (self.options.refusal)(module, op).is_some() {
             self.placement.confined.extend(wide.map(|&value| (value, Side::Host)));
         }
+    }
+
+    fn confine_unheld<'v>(&mut self, values: impl Iterator<Item = &'v ValueId>) {
+        let Some(holds) = self.options.holds else { return };
+        let unheld = values.filter(|&&value| !holds(self.module.ty(value)));
+        self.placement.confined.extend(unheld.map(|&value| (value, Side::Host)));
     }
 
     /// Returns whether only the device can run the op.
@@ -206,6 +215,7 @@ impl Placer<'_> {
 
     fn refused(&self, op: OpId, why: &str) -> Diagnostic {
         let help = match self.options.strict {
+            true if self.options.holds.is_some() => "leave out `Options::strict`, so that it moves to the host",
             true => "mark it for the host, or leave out `Options::strict` so that it moves there by itself",
             false => "mark it for the host, or trace it after tf.config.set_soft_device_placement(True)",
         };

@@ -73,7 +73,7 @@ impl Plan {
     pub fn returned_by(&self, value: ValueId) -> Side {
         let common =
             || self.module.producer(value).map_or(Side::Host, |op| self.module[op].mark.unwrap_or(Side::Device));
-        self.homes[value].only().unwrap_or_else(common)
+        self.homes[value].only().or_else(|| self.placement.confined.get(&value).copied()).unwrap_or_else(common)
     }
 
     /// Whether the host's copy of a shared op gets its predicate in a message of its own, whatever the host knows.

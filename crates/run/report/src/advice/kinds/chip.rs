@@ -1,13 +1,14 @@
 //! A chip with more memory.
 
-use tandem_tpu::{Chip, Size};
+use tandem_tpu::{Chip, Size, is_edge};
 
 use super::{Change, Edit};
 
-/// The built-in chips that have more memory than this one, and at least `needed` bytes, the smallest first.
+/// The built-in TPUs that have more memory than this one, and at least `needed` bytes, the smallest first.
 pub(in crate::advice) fn propose(current: &Chip, needed: u64) -> Vec<Change> {
     let mut chips: Vec<_> = Chip::names().into_iter().filter_map(|name| with_assumptions_of(current, name)).collect();
-    chips.retain(|chip| chip.memory_bytes() > current.memory_bytes() && chip.memory_bytes() >= needed);
+    chips
+        .retain(|chip| !is_edge(chip) && chip.memory_bytes() > current.memory_bytes() && chip.memory_bytes() >= needed);
     // Of two with the same memory, the newer is named later.
     chips.reverse();
     chips.sort_by_key(Chip::memory_bytes);
