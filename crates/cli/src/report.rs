@@ -39,7 +39,11 @@ pub(crate) fn of_explanation(report: &Report) -> Value {
             "host": spent.host,
         })
     });
-    json!({"version": VERSION, "tpu": of_chip(report.tpu()), "time_spent": time_spent, "warnings": report.warnings()})
+    let mut fields = json!({"version": VERSION, "tpu": of_chip(report.tpu()), "time_spent": time_spent, "warnings": report.warnings()});
+    if let Some(stretches) = tandem_report::stretches_json(report) {
+        fields["stretches"] = stretches;
+    }
+    fields
 }
 
 /// A time that is not known becomes `null`.

@@ -8,7 +8,8 @@ use tandem_pipeline::TpuFigures;
 use tandem_tpu::{Chip, Footprint, Series, Size};
 
 use crate::Advice;
-use crate::source::{Mark, Quotes, SourceLine, read_python};
+use crate::source::{Mark, Names, Quotes, SourceLine, read_python};
+use crate::stretches::Step;
 
 /// Whether a program fits, where its time goes, and what to change. It displays as a text of at most 50 lines.
 #[derive(Clone, Debug)]
@@ -37,6 +38,9 @@ pub struct Report {
     /// Costliest first.
     pub(crate) timed_lines: Vec<TimedLine>,
     pub(crate) host_lines: Vec<HostLine>,
+    /// Only a TFLite model has any.
+    pub(crate) stretches: Vec<Step>,
+    pub(crate) names: Names,
     pub(crate) quotes: Quotes,
     /// The details, which are behind a flag or a fold.
     pub(crate) tables: Vec<Table>,
@@ -58,6 +62,8 @@ pub(crate) struct Screen {
     pub warnings: Vec<String>,
     /// Sentences: where the figures come from, and what they leave out.
     pub basis: Vec<String>,
+    /// Of a TFLite model.
+    pub stretches: Option<Table>,
     /// By Python line, each with all its rows. A column may be empty, as `code` is if no file was read.
     pub tables: Vec<Table>,
 }

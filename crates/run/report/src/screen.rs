@@ -3,16 +3,21 @@
 
 use rustc_hash::FxHashMap;
 use tandem_ir::Side;
-use tandem_tpu::{Buffer, Size};
+use tandem_tpu::{Buffer, Chip, Figure, Size, is_edge};
 
 use crate::model::Column::{Number, Text};
 use crate::model::{Collectives, Fact, HostLine, Report, Run, Screen, Share, Table, TimeSpent, TimedLine};
 use crate::source::SourceLine;
+use crate::stretches;
 use crate::units::{first_of, line, listed, op_name, percent, seconds, short, time};
 
 const OPS_SHOWN: usize = 2;
 /// A buffer's padding is mentioned if it adds this share or more.
 const NOTABLE_PADDING: f64 = 0.25;
+
+/// The figures that matter most on an edge chip, for which little has been published.
+const MAIN_FIGURES: [&str; 6] =
+    ["int8_tops", "hbm_gib", "pcie_gb_per_second", "transfer_us", "launch_us", "host_gflops"];
 
 const WITHOUT_LINES: &str = "The program has no Python lines. To get them, export it with \
     `as_text(debug_info=True)` in JAX, or `show_debug_info=True` in TensorFlow.";
@@ -24,7 +29,7 @@ pub(crate) fn of(report: &Report) -> Screen {
         chips => format!("{} on {chips} simulated {name} chips; memory and times are for one", report.program),
     };
     let mut basis = report.basis.clone();
-    if !report.quotes.has_lines() {
+    if !report.quotes.has_lines() && report.stretches.is_empty() {
         basis.push(WITHOUT_LINES.into());
     }
     if report.quotes.changed().len() > 0 {
@@ -34,6 +39,7 @@ pub(crate) fn of(report: &Report) -> Screen {
     let mut tables = vec![timed_lines(report), host_lines(report), buffers(report)];
     tables.extend(report.measured.clone());
     tables.retain(|table| !table.rows.is_empty());
+    tables.iter_mut().for_each(|table| report.names.put_into(table));
     Screen {
         title,
         memory: memory(report),
@@ -42,6 +48,7 @@ pub(crate) fn of(report: &Report) -> Screen {
         facts: facts(report),
         warnings: report.warnings.clone(),
         basis,
+        stretches: stretches::table(&report.stretches),
         tables,
     }
 }
@@ -49,12 +56,44 @@ pub(crate) fn of(report: &Report) -> Screen {
 fn memory(report: &Report) -> Vec<Fact> {
     let figures = &report.figures;
     let [peak, arguments, outputs] = [figures.peak_bytes, figures.argument_bytes, figures.output_bytes].map(Size);
+    if is_edge(&report.chip) {
+        return edge_memory(report);
+    }
     let text = format!("{peak} {}; arguments {arguments}, outputs {outputs}", report.verdict());
     let mut facts = vec![Fact { label: "peak memory", text }];
     if figures.host_bytes > 0 {
         facts.push(Fact { label: "host memory", text: report.footprint.host_verdict(&report.chip) });
     }
     facts
+}
+
+fn edge_memory(report: &Report) -> Vec<Fact> {
+    let text = format!("{} {}; weights are counted apart", Size(report.figures.peak_bytes), report.verdict());
+    let mut facts = vec![Fact { label: "peak memory", text }];
+    let [weights, streamed] = [report.footprint.weight_bytes, report.footprint.streamed_bytes].map(Size);
+    if streamed.0 > 0 {
+        let text = format!("{weights}, of which the host streams {streamed} to the chip for each use");
+        facts.push(Fact { label: "weights", text });
+    } else if weights.0 > 0 {
+        facts.push(Fact { label: "weights", text: format!("{weights}, all kept on the chip") });
+    }
+    if report.figures.verdict != report.footprint.verdict_on_chip(&report.chip) {
+        facts.push(Fact { label: "host memory", text: report.footprint.host_verdict(&report.chip) });
+    }
+    facts
+}
+
+/// Which of the main figures are given, and which assumed.
+fn chip_figures(chip: &Chip) -> Vec<Fact> {
+    let (assumed, given): (Vec<_>, Vec<_>) = chip.figures().into_iter().partition(|figure| figure.assumed);
+    let fact = |(label, figures): (&'static str, Vec<Figure>)| {
+        let (mut shown, rest): (Vec<&Figure>, Vec<_>) = figures.iter().partition(|it| MAIN_FIGURES.contains(&it.name));
+        let count = shown.len().max(1);
+        shown.extend(rest);
+        let text = first_of(shown.iter().map(|it| format!("{}={}", it.name, it.value)), count);
+        (!figures.is_empty()).then_some(Fact { label, text })
+    };
+    [("given", given), ("assumed", assumed)].into_iter().filter_map(fact).collect()
 }
 
 fn step(report: &Report) -> Fact {
@@ -103,6 +142,10 @@ fn facts(report: &Report) -> Vec<Fact> {
     if let Some(Run { messages, bytes, round_trips, .. }) = report.run.as_ref().filter(|run| run.messages > 0) {
         let text = format!("{messages} messages, {}, {round_trips} round trips", Size(*bytes));
         facts.push(Fact { label: "traffic", text });
+    }
+    facts.extend(stretches::summary(&report.stretches));
+    if is_edge(&report.chip) {
+        facts.extend(chip_figures(&report.chip));
     }
     facts
 }

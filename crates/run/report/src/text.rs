@@ -6,6 +6,7 @@ use crate::units::{percent, time};
 /// The first screen's tables get as many rows as keep it within this.
 const SCREEN_LINES: usize = 50;
 const ROWS_ON_SCREEN: usize = 8;
+const STRETCHES_ON_SCREEN: usize = 12;
 const ADVICE_ON_SCREEN: usize = 3;
 const ROWS_IN_DETAILS: usize = 200;
 /// A gap, the title and the heads of the columns.
@@ -17,7 +18,10 @@ const WIDEST: usize = 64;
 pub fn first_screen(report: &Report, last_line: &str) -> String {
     let screen = report.screen();
     let mut lines = summary(&screen, report.figures.step_seconds);
-    lines.extend(advice(report, ADVICE_ON_SCREEN));
+    match &screen.stretches {
+        Some(stretches) => lines.extend(tabulate(stretches, STRETCHES_ON_SCREEN)),
+        None => lines.extend(advice(report, ADVICE_ON_SCREEN)),
+    }
     let ending = [String::new(), last_line.into()];
     let taken = lines.len() + LINES_ABOVE_ROWS * screen.tables.len() + ending.len();
     for (table, rows) in screen.tables.iter().zip(deal_rows(&screen.tables, SCREEN_LINES.saturating_sub(taken))) {
@@ -30,7 +34,10 @@ pub fn first_screen(report: &Report, last_line: &str) -> String {
 pub(crate) fn with_details(report: &Report) -> String {
     let screen = report.screen();
     let mut lines = summary(&screen, report.figures.step_seconds);
-    lines.extend(advice(report, usize::MAX));
+    match &screen.stretches {
+        Some(stretches) => lines.extend(tabulate(stretches, usize::MAX)),
+        None => lines.extend(advice(report, usize::MAX)),
+    }
     lines.extend(screen.tables.iter().chain(&report.tables).flat_map(|table| tabulate(table, ROWS_IN_DETAILS)));
     joined(&lines)
 }

@@ -52,6 +52,6 @@ pub(crate) fn line(place: &Place) -> String {
 pub(crate) fn op_name(name: &str) -> &str {
     match name {
         "tandem.host_call" => "callback",
-        _ => name.strip_prefix("stablehlo.").or(name.strip_prefix("tandem.")).unwrap_or(name),
+        _ => ["stablehlo.", "tandem.", "tfl."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name),
     }
 }

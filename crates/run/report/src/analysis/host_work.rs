@@ -36,6 +36,11 @@ pub(super) fn has_own_reason(reason: &Reason) -> bool {
     !matches!(reason, Reason::Repeated | Reason::FollowsOperands | Reason::Surrounds)
 }
 
+/// Without the words that all refusals share.
+pub(crate) fn own_reason(reason: &Reason) -> String {
+    if let Reason::Refused(why) = reason { why.clone() } else { reason.to_string() }
+}
+
 /// The host's modelled seconds for the ops at each location, over the whole step.
 ///
 /// If the step `is_timed`, one trip cannot stand in for a loop of unknown length, so its ops get NaN.
@@ -84,13 +89,10 @@ pub(super) fn by_line(
             .entry((line.is_python.then(|| line.clone()), reason.to_string(), mark.clone()))
             .or_insert(rows.len());
         if at == rows.len() {
-            let reason = if let Reason::Refused(why) = reason {
+            if let Reason::Refused(why) = reason {
                 first_refused.entry(why).or_insert(at);
-                why.clone()
-            } else {
-                reason.to_string()
-            };
-            rows.push(HostLine { line, reason, mark, ops: Vec::new(), seconds: 0.0 });
+            }
+            rows.push(HostLine { line, reason: own_reason(reason), mark, ops: Vec::new(), seconds: 0.0 });
         }
         let name = match op_name(&site.name) {
             "convert" if *reason == Reason::HostMemory => "move",

@@ -13,25 +13,28 @@ mod tables;
 mod uses;
 mod warnings;
 
+pub(crate) use host_work::own_reason;
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Attribute, Attributes, Module, Result, Side, Split, Tensor, Type};
 use tandem_machine::Forecast;
 use tandem_pipeline::internals::{
     Times, explained_split, explanation_of, files_of, forecast, halves_of, measurements_of, module_of, taken_type,
-    tpu_figures,
+    tpu_figures, usual_type,
 };
 use tandem_pipeline::{Options, Outcome, Parameter, Program, core_halves};
-use tandem_tpu::Costs;
+use tandem_tpu::{Costs, accepts};
 
 use self::keys::Keys;
 use self::run::Measured;
-use self::uses::{Evidence, Uses};
+use self::uses::Evidence;
+pub(crate) use self::uses::Uses;
 use crate::Report;
 use crate::advice::{Advised, Findings, Original, Seen, advise, in_place_of_advice};
 use crate::model::Run;
-use crate::source::Quotes;
-use crate::units::{line, listed, seconds};
+use crate::source::{Names, Quotes};
+use crate::stretches::{self, is_model};
+use crate::units::{line, listed, seconds, short};
 
 const UNKNOWN: Times = Times { device: f64::NAN, waiting: f64::NAN, step: f64::NAN };
 
@@ -40,9 +43,10 @@ const UNKNOWN: Times = Times { device: f64::NAN, waiting: f64::NAN, step: f64::N
 /// With arguments, uses and times come from a run in full precision with this host. Without, they come from a run on
 /// zeros if that is small and quick, and otherwise from the program's text, which allocates nothing.
 pub fn explain(program: Program, options: &Options, arguments: Option<Vec<Tensor>>, host: &mut Host) -> Result<Report> {
+    let parameters = program.parameters()?;
     let types: Vec<Type> = match &arguments {
         Some(arguments) => arguments.iter().map(Type::of).collect(),
-        None => program.parameters()?.iter().map(|parameter| taken_type(&parameter.ty)).collect(),
+        None => parameters.iter().map(|it| taken_type(usual_type(it).unwrap_or(&it.ty))).collect(),
     };
     let name = files_of(&program).0[0].name.clone();
     report(name, program, options, &types, |core, basis| match (core, arguments) {
@@ -73,13 +77,15 @@ fn report(
     measure: impl FnOnce(Result<Split>, &mut Vec<String>) -> Result<Option<Measured>>,
 ) -> Result<Report> {
     let (marks, parameters) = (host_work::marks(module_of(&program)), program.parameters()?);
-    let original = Original::of(&program);
+    let is_model = is_model(module_of(&program));
+    // Each piece of advice is a change to JAX or TensorFlow code for a TPU.
+    let original = (!is_model && accepts(&options.chip).is_none()).then(|| Original::of(&program));
     let split = explained_split(program, options)?;
     let explanation = explanation_of(&split);
     let mut halves = halves_of(&split).clone();
     keys::tell_apart(&mut halves);
 
-    let mut basis = Vec::new();
+    let mut basis = Vec::from_iter(usual_shapes(&parameters, types));
     if halves.device.functions().is_empty() {
         basis.push("There is no device program, so the chip is unused: no op is in a TPU cluster.".into());
     } else if halves.device.functions().iter().all(|function| halves.device[function.body].ops.is_empty()) {
@@ -129,7 +135,7 @@ fn report(
     let skipped = &uses.skipped_loops;
     let is_lower_bound = (is_on_zeros && !skipped.is_empty()) || warnings::hold_messages(&modelled, skipped);
     let (emulated, of_emulated) = warnings::emulated(&halves.device);
-    let warnings = [
+    let mut warnings = vec![
         warnings::skipped_loops(&modelled, skipped, if is_on_zeros { "made-up inputs" } else { "these inputs" }),
         emulated,
         explanation.and_then(|explanation| warnings::unheeded_marks(&halves.host, explanation)),
@@ -141,13 +147,26 @@ fn report(
     };
     let seen = (!has_forecast).then_some(seen);
     let findings = Findings { options, types, explanation, figures: &figures, footprint: &footprint, seen };
-    let Advised { advice, shortfall } = advise(original, &findings);
-    basis.extend(shortfall.map(String::from));
+    let (advice, in_place_of_advice) = match original.map(|original| advise(original, &findings)) {
+        Some(Advised { advice, shortfall }) => {
+            basis.extend(shortfall.map(String::from));
+            (advice, in_place_of_advice(shortfall))
+        }
+        None => (Vec::new(), "tandem tries no changes for a chip that runs only the ops that its file lists."),
+    };
     let (uses, shared_out) = if is_lower_bound { (uses.with_skipped_loops(), &UNKNOWN) } else { (uses, &times) };
     let kernels = spending::on_device(&spending, &uses, shared_out);
     let host_seconds = host_work::seconds(&modelled, &spending, &uses, shared_out.step.is_finite(), &options.chip);
     let host_lines = explanation.map(|explanation| host_work::by_line(&halves.host, explanation, &marks, host_seconds));
     let others = [of_collectives, sharded::replicated(&footprint), of_emulated];
+
+    let costs = stretches::Figures { modelled: &modelled, spending: &spending, uses: &uses, chip: &options.chip };
+    let stretches = if is_model { stretches::gather(&halves, explanation, &costs) } else { Vec::new() };
+    warnings.push(stretches::unused_chip(&stretches));
+    let names = Names::of(&halves);
+    let mut tables =
+        tables::all(&halves.host, explanation, &keys.rows, times.device.is_finite(), others, &options.chip);
+    tables.iter_mut().for_each(|table| names.put_into(table));
 
     Ok(Report {
         warnings: warnings.into_iter().flatten().collect(),
@@ -156,13 +175,15 @@ fn report(
         timed_lines: spending::by_line(&modelled, &kernels, &keys.rows, shared_out.waiting),
         host_lines: host_lines.unwrap_or_default(),
         quotes: Quotes::of([&halves.host.source, &halves.device.source]),
-        tables: tables::all(&halves.host, explanation, &keys.rows, times.device.is_finite(), others, &options.chip),
+        stretches,
+        names,
+        tables,
         figures,
         collectives,
         program: name,
         chip: options.chip.clone(),
         advice,
-        in_place_of_advice: in_place_of_advice(shortfall),
+        in_place_of_advice,
         listings: [Side::Host, Side::Device].map(|side| listing::of(&halves, side, &keys, explanation)),
         keys: keys.rows,
         measured: None,
@@ -171,6 +192,15 @@ fn report(
         forecast,
         footprint,
         memory,
+    })
+}
+
+/// A sentence on the arguments with open shapes that have the ones which the program suggests.
+fn usual_shapes(parameters: &[Parameter], types: &[Type]) -> Option<String> {
+    let usual = parameters.iter().zip(types).filter(|&(parameter, ty)| usual_type(parameter) == Some(ty));
+    let shapes: Vec<_> = usual.map(|(_, ty)| short(ty)).collect();
+    (!shapes.is_empty()).then(|| {
+        format!("The model leaves shapes open. The figures are for those stored in it: {}.", listed(shapes.into_iter()))
     })
 }
 

@@ -87,7 +87,7 @@ pub(super) enum Evidence<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Count {
+pub(crate) struct Count {
     /// On one replica.
     pub times: f64,
     /// If not, a loop of unknown length counts as one trip, and a branch as taken.
@@ -97,14 +97,14 @@ pub(super) struct Count {
 
 const ONCE: Count = Count { times: 1.0, is_known: true, replicas: 1.0 };
 
-pub(super) struct Uses<'a> {
+pub(crate) struct Uses<'a> {
     halves: &'a Split,
     evidence: &'a Evidence<'a>,
     counts: FxHashMap<(Side, RegionId), Count>,
     /// The trips that a skipped loop counts for. `None` takes it for a loop of unknown length.
     skipped_trips: Option<f64>,
     /// The loops that a run reached, and whose trips depend on data, but whose bodies never ran.
-    pub skipped_loops: Vec<(Side, OpId)>,
+    pub(super) skipped_loops: Vec<(Side, OpId)>,
 }
 
 impl<'a> Uses<'a> {
@@ -125,7 +125,7 @@ impl<'a> Uses<'a> {
         self
     }
 
-    pub(super) fn count(&self, side: Side, region: RegionId) -> Count {
+    pub(crate) fn count(&self, side: Side, region: RegionId) -> Count {
         self.counts.get(&(side, region)).copied().unwrap_or(Count { times: 0.0, ..ONCE })
     }
 

@@ -37,6 +37,8 @@
     return element("li", "", ...parts);
   });
   const later = Object.assign(element("ol", "", ...items.slice(ADVICE_SHOWN)), { start: ADVICE_SHOWN + 1 });
+  // Advice is about JAX or TensorFlow code, of which a TFLite model has none.
+  byId("answers").classList.toggle("unadvised", Boolean(data.stretches));
   byId("advice").append(items.length ? element("ol", "", ...items.slice(0, ADVICE_SHOWN)) : element("p", "", inPlaceOfAdvice));
   if (later.children.length) byId("advice").append(element("details", "", element("summary", "quiet", `${later.children.length} more`), later));
 }

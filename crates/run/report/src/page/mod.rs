@@ -72,17 +72,18 @@ fn data(report: &Report) -> Value {
             "to": key.to.to_string(),
             "types": key.types,
             "purpose": key.purpose,
-            "place": key.place,
+            "place": report.names.show(&key.place),
         })
     });
     json!({
         "program": report.program,
         "answers": answers::of(report, &screen),
+        "stretches": screen.stretches.as_ref().map(table),
         "tablesByLine": screen.tables.iter().map(table).collect::<Value>(),
         "keys": keys.collect::<Value>(),
         "host": listings[0],
         "device": listings[1],
-        "places": places.in_order().collect::<Value>(),
+        "places": places.in_order().map(|place| report.names.show(&place).to_owned()).collect::<Value>(),
         "reasons": reasons.in_order().collect::<Value>(),
         "memory": memory,
         "timeline": report.run.as_ref().map(plots::timeline),

@@ -1,6 +1,7 @@
 //! The user's own source: which line a row stands for, and what is written there.
 
 mod marks;
+mod names;
 mod quotes;
 
 use std::fmt;
@@ -8,6 +9,7 @@ use std::fmt;
 use tandem_ir::{Location, Place, Source, Symbol};
 
 pub(crate) use self::marks::Mark;
+pub(crate) use self::names::{Names, tensor_name};
 pub(crate) use self::quotes::{Quotes, read_python};
 
 /// A line of Python or, where the framework recorded none, of the program's text.
