@@ -36,7 +36,8 @@ pub(crate) fn of(report: &Report) -> Screen {
         let files = listed(report.quotes.changed());
         basis.push(format!("No code is quoted from {files}, which changed after the program was traced."));
     }
-    let mut tables = vec![timed_lines(report), host_lines(report), buffers(report)];
+    let tables = [timed_lines(report), host_lines(report), buffers(report)];
+    let mut tables = Vec::from(if report.stretches.is_empty() { tables } else { for_a_model(tables) });
     tables.extend(report.measured.clone());
     tables.retain(|table| !table.rows.is_empty());
     tables.iter_mut().for_each(|table| report.names.put_into(table));
@@ -51,6 +52,15 @@ pub(crate) fn of(report: &Report) -> Screen {
         stretches: stretches::table(&report.stretches),
         tables,
     }
+}
+
+/// A TFLite model has tensors in place of lines, and no code.
+fn for_a_model([mut timed, mut host, mut buffers]: [Table; 3]) -> [Table; 3] {
+    (timed.title, timed.columns) =
+        ("Device time by op", &[Number("time"), Number("share"), Text("mostly"), Text("tensor")]);
+    (host.title, host.columns) = ("Host work by reason", &[Number("time"), Text("why"), Text("ops"), Text("tensor")]);
+    buffers.columns = &[Number("size"), Text("type"), Text("what"), Text("tensor")];
+    [timed, host, buffers]
 }
 
 fn memory(report: &Report) -> Vec<Fact> {
@@ -111,9 +121,10 @@ fn shares(report: &Report, spent: &TimeSpent) -> impl Iterator<Item = Share> {
         let all = if *are_counted { format!(", of {} in all", time(*seconds)) } else { String::new() };
         format!("not hidden by products{all}; most of all the {costliest}")
     });
+    let streaming = if report.footprint.streamed_bytes > 0 { ", or for weights from the host" } else { "" };
     let shares = [
         ("products", spent.products, "matrix products and convolutions".into()),
-        ("memory", spent.memory, "ops that wait for the chip's memory".into()),
+        ("memory", spent.memory, format!("ops that wait for the chip's memory{streaming}")),
         ("other work", spent.other, "other arithmetic, and starting each kernel".into()),
         ("collectives", spent.collectives, collectives.unwrap_or_default()),
         ("the host", spent.host, "waiting for it, and its work before the launch and after".into()),
@@ -201,7 +212,10 @@ fn buffers(report: &Report) -> Table {
         let is_padded = *padded_bytes as f64 >= (1.0 + NOTABLE_PADDING) * *plain_bytes as f64;
         let padding = if is_padded { format!(", padded from {}", Size(*plain_bytes)) } else { String::new() };
         let code = report.quotes.code(&SourceLine::of(place)).unwrap_or_default();
-        vec![Size(*padded_bytes).to_string(), short(ty) + &padding, op_name(made_by).into(), line(place), code]
+        // The core op that ends one of a model's ops means nothing to its user.
+        let is_hidden = !report.stretches.is_empty() && made_by.starts_with("stablehlo.");
+        let what = if is_hidden { "a result" } else { op_name(made_by) };
+        vec![Size(*padded_bytes).to_string(), short(ty) + &padding, what.into(), line(place), code]
     };
     Table {
         title: "Largest buffers at the peak",

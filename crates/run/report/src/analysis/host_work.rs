@@ -32,7 +32,7 @@ pub(super) fn marks(program: &Module) -> Marks {
 }
 
 /// Whether an op has to be on the host, and is not there only to save traffic.
-pub(super) fn has_own_reason(reason: &Reason) -> bool {
+pub(crate) fn has_own_reason(reason: &Reason) -> bool {
     !matches!(reason, Reason::Repeated | Reason::FollowsOperands | Reason::Surrounds)
 }
 

@@ -13,7 +13,7 @@ mod tables;
 mod uses;
 mod warnings;
 
-pub(crate) use host_work::own_reason;
+pub(crate) use host_work::{has_own_reason, own_reason};
 pub(crate) use run::complete_part;
 use tandem_driver::Host;
 use tandem_ir::{Attribute, Attributes, Module, Result, Side, Split, Tensor, Type};

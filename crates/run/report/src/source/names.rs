@@ -9,7 +9,7 @@ use crate::stretches::is_model;
 
 const LONGEST_NAME: usize = 40;
 /// The columns whose cells are lines.
-const OF_LINES: [&str; 3] = ["line", "loop", "updated at"];
+const OF_LINES: [&str; 4] = ["line", "tensor", "loop", "updated at"];
 
 /// The converter joins the names of the ops that it fused, the last op first. A long name keeps its end.
 pub(crate) fn tensor_name(source: &Source, location: Location) -> Option<String> {

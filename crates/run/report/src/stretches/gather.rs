@@ -6,9 +6,9 @@ use tandem_partition::{Explanation, Reason};
 use tandem_tpu::{Chip, Spending, SpentOn};
 
 use super::numbers::Numbers;
-use super::order::{Block, Event, merged};
-use super::{Crossing, Step, Stretch, What};
-use crate::analysis::{Uses, own_reason};
+use super::order::{Around, Block, Event, merged};
+use super::{Crossing, Step, Stretch, Weight, What};
+use crate::analysis::{Uses, has_own_reason, own_reason};
 use crate::source::tensor_name;
 use crate::units::{op_name, short};
 
@@ -75,20 +75,21 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    fn runs(&self, Event { side, block, .. }: Event) -> Option<f64> {
-        block.map_or(Some(1.0), |block| *self.runs.get(&(side, block))?)
+    fn runs(&self, Event { side, around, .. }: Event) -> Option<f64> {
+        around.block.map_or(Some(1.0), |block| *self.runs.get(&(side, block))?)
     }
 
     fn push(&mut self, event: Event, what: What, seconds: f64) {
-        self.steps.push(Step { what, depth: event.depth, runs: self.runs(event), seconds });
-        self.block = event.block;
+        let Around { block, within, depth } = event.around;
+        self.steps.push(Step { what, depth, within, runs: self.runs(event), seconds });
+        self.block = block;
     }
 
     fn add_op(&mut self, event @ Event { side, .. }: Event) {
         let module = self.halves.half(side);
         let (op, numbers) = (&module[event.op], Numbers::of(module, &module[event.op]));
         let goes_on = |step: &Step| matches!(&step.what, What::Stretch(it) if it.side == side && it.numbers.with(numbers).is_some());
-        if self.block != event.block || !self.steps.last().is_some_and(goes_on) {
+        if self.block != event.around.block || !self.steps.last().is_some_and(goes_on) {
             let stretch = Stretch { side, numbers, ops: Vec::new(), name: String::new(), reasons: Vec::new() };
             self.push(event, What::Stretch(stretch), 0.0);
         }
@@ -97,9 +98,17 @@ impl<'a> Gatherer<'a> {
         stretch.numbers = stretch.numbers.max(numbers);
         stretch.ops.push(op_name(op.kind.name()).into());
         stretch.name = tensor_name(&module.source, op.location).unwrap_or_default();
-        let reason = self.reasons.get(&op.location).filter(|_| side == Side::Host).map(|reason| own_reason(reason));
-        if let Some(reason) = reason.filter(|reason| !stretch.reasons.contains(reason)) {
-            stretch.reasons.push(reason);
+        let Some(&reason) = self.reasons.get(&op.location).filter(|_| side == Side::Host) else { return };
+        let weight = match op.kind.name() {
+            _ if !has_own_reason(reason) => Weight::Traffic,
+            "tfl.quantize" | "tfl.dequantize" => Weight::Conversion,
+            _ if numbers == Numbers::Other => Weight::Bookkeeping,
+            _ => Weight::Work,
+        };
+        let reason = own_reason(reason);
+        if !stretch.reasons.iter().any(|(other, known)| *other <= weight && *known == reason) {
+            stretch.reasons.retain(|(_, known)| *known != reason);
+            stretch.reasons.insert(stretch.reasons.partition_point(|(other, _)| *other <= weight), (weight, reason));
         }
     }
 

@@ -26,6 +26,8 @@ pub(crate) struct Step {
     what: What,
     /// How many loops and branches are around it.
     depth: usize,
+    /// The innermost: `loop`, `condition`, `then`, `else` or `case`.
+    within: Option<&'static str>,
     /// `None` if nothing says how often it runs. Its figures are then for one run.
     runs: Option<f64>,
     /// Modelled.
@@ -45,8 +47,19 @@ struct Stretch {
     ops: Vec<String>,
     /// What the model calls the result of its last op.
     name: String,
-    /// Why it is on the host, each reason once.
-    reasons: Vec<String>,
+    /// Why it is on the host, each reason once, and those that explain most first.
+    reasons: Vec<(Weight, String)>,
+}
+
+/// How much an op's reason says about the stretch around it, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Weight {
+    Work,
+    /// To floats or from them, which is there for the sake of other work.
+    Conversion,
+    Bookkeeping,
+    /// The op could be on the chip.
+    Traffic,
 }
 
 #[derive(Clone, Debug)]

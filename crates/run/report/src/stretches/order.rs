@@ -8,13 +8,20 @@ use tandem_ir::{Location, Module, OpId, OpKind, RegionId, Side, Split, Symbol};
 /// A region of a loop or a branch: the op's place, and the region's number. Twins have the same.
 pub(super) type Block = (Location, usize);
 
+/// Where an op is.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Around {
+    /// The innermost block, and what to call it.
+    pub block: Option<Block>,
+    pub within: Option<&'static str>,
+    pub depth: usize,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Event {
     pub side: Side,
     pub op: OpId,
-    /// The innermost one around the op, and how many there are.
-    pub block: Option<Block>,
-    pub depth: usize,
+    pub around: Around,
 }
 
 enum Item {
@@ -28,7 +35,7 @@ pub(super) fn merged(halves: &Split) -> Vec<Event> {
         Merger { halves, pending: Default::default(), shared: Default::default(), sent: Default::default() };
     let (mut events, mut side) = (Vec::new(), Side::Host);
     let Ok(entry) = halves.host.entry() else { return events };
-    flatten(&halves.host, Side::Host, entry.body, (None, 0), &mut merger.pending[Side::Host as usize]);
+    flatten(&halves.host, Side::Host, entry.body, Around::default(), &mut merger.pending[Side::Host as usize]);
     loop {
         // A side goes on for as long as it can. Halves that would hang are listed all the same.
         let mut sides = [side, side.other()].into_iter();
@@ -39,8 +46,7 @@ pub(super) fn merged(halves: &Split) -> Vec<Event> {
     }
 }
 
-fn flatten(module: &Module, side: Side, region: RegionId, around: (Option<Block>, usize), items: &mut VecDeque<Item>) {
-    let (block, depth) = around;
+fn flatten(module: &Module, side: Side, region: RegionId, around: Around, items: &mut VecDeque<Item>) {
     for &op in &module[region].ops {
         let kind = &module[op].kind;
         if let Some(callee) = kind.callee().and_then(|name| module.function(name)) {
@@ -49,11 +55,19 @@ fn flatten(module: &Module, side: Side, region: RegionId, around: (Option<Block>
             for (index, &inner) in module[op].regions.iter().enumerate() {
                 let block = (module[op].location, index);
                 items.push_back(Item::Edge(block));
-                flatten(module, side, inner, (Some(block), depth + 1), items);
+                let within = match (kind, index) {
+                    (OpKind::While, 0) => "condition",
+                    (OpKind::While, _) => "loop",
+                    (OpKind::If, 0) => "then",
+                    (OpKind::If, _) => "else",
+                    _ => "case",
+                };
+                let inside = Around { block: Some(block), within: Some(within), depth: around.depth + 1 };
+                flatten(module, side, inner, inside, items);
                 items.push_back(Item::Edge(block));
             }
         } else {
-            items.push_back(Item::Op(Event { side, op, block, depth }));
+            items.push_back(Item::Op(Event { side, op, around }));
         }
     }
 }
@@ -100,16 +114,16 @@ impl Merger<'_> {
         };
         match &self.halves.half(side)[event.op].kind {
             OpKind::Send { key } => _ = self.sent.insert(key),
-            OpKind::Launch { function } => self.launch(function, event),
+            OpKind::Launch { function } => self.launch(function, event.around),
             _ => {}
         }
         Some(event)
     }
 
-    fn launch(&mut self, function: &Symbol, Event { block, depth, .. }: Event) {
+    fn launch(&mut self, function: &Symbol, around: Around) {
         let (device, [of_host, of_device]) = (&self.halves.device, &mut self.pending);
         let Some(function) = device.function(function) else { return };
-        flatten(device, Side::Device, function.body, (block, depth), of_device);
+        flatten(device, Side::Device, function.body, around, of_device);
         let [of_host, of_device] = [of_host, of_device].map(|items| {
             let blocks = items.iter().filter_map(|item| if let &Item::Edge(block) = item { Some(block) } else { None });
             blocks.collect::<FxHashSet<_>>()

@@ -5,14 +5,13 @@ use tandem_ir::Side;
 use tandem_tpu::Size;
 
 use super::numbers::Numbers;
-use super::{Crossing, Step, Stretch, What};
+use super::{Crossing, Step, Stretch, Weight, What};
 use crate::Report;
 use crate::model::Column::{Number, Text};
 use crate::model::{Fact, Table};
 use crate::units::{first_of, time};
 
 const OPS_SHOWN: usize = 3;
-const REASONS_SHOWN: usize = 2;
 
 fn place(side: Side) -> &'static str {
     if side == Side::Host { "host" } else { "chip" }
@@ -24,7 +23,7 @@ fn stretches(steps: &[Step]) -> impl Iterator<Item = &Stretch> {
 
 pub(crate) fn table(steps: &[Step]) -> Option<Table> {
     let has_loops = steps.iter().any(|step| step.depth > 0);
-    let row = |Step { what, depth, runs, seconds }: &Step| {
+    let row = |Step { what, depth, within, runs, seconds }: &Step| {
         let [place, numbers, content, bytes, why, name] = match what {
             What::Stretch(Stretch { side, numbers, ops, name, reasons }) => {
                 [place(*side).into(), numbers.name().into(), tally(ops), String::new(), causes(reasons), name.clone()]
@@ -40,11 +39,13 @@ pub(crate) fn table(steps: &[Step]) -> Option<Table> {
             Some(runs) => format!("{runs:.0}"),
             None => "?".into(),
         };
-        vec!["| ".repeat(*depth) + &place, numbers, runs, time(*seconds), bytes, content, why, name]
+        let within = "> ".repeat(depth.saturating_sub(1)) + within.unwrap_or_default();
+        vec![place, numbers, within, runs, time(*seconds), bytes, content, why, name]
     };
     let columns = &[
         Text("where"),
         Text("type"),
+        Text("in"),
         Number("runs"),
         Number("time"),
         Number("bytes"),
@@ -69,15 +70,10 @@ fn tally(ops: &[String]) -> String {
     first_of(counts.into_iter().map(counted), OPS_SHOWN)
 }
 
-/// The conversions at the ends of a stretch are there because of what is between them, so that comes first.
-fn causes(reasons: &[String]) -> String {
-    const OF_CONVERSIONS: [&str; 2] = ["the chip has no f32", "the chip has no dequantize"];
-    let (conversions, mut others): (Vec<_>, Vec<_>) =
-        reasons.iter().cloned().partition(|reason| OF_CONVERSIONS.contains(&reason.as_str()));
-    if others.is_empty() {
-        others.extend(conversions.iter().max_by_key(|reason| *reason == OF_CONVERSIONS[0]).cloned());
-    }
-    first_of(others.into_iter(), REASONS_SHOWN)
+/// The reason that explains most, and how many others explain as much.
+fn causes(reasons: &[(Weight, String)]) -> String {
+    let chief = reasons.iter().take_while(|(weight, _)| *weight == reasons[0].0);
+    first_of(chief.map(|(_, reason)| reason.clone()).collect::<Vec<_>>().into_iter(), 1)
 }
 
 pub(crate) fn summary(steps: &[Step]) -> Vec<Fact> {
@@ -86,16 +82,15 @@ pub(crate) fn summary(steps: &[Step]) -> Vec<Fact> {
         let ops: usize = own().map(|stretch| stretch.ops.len()).sum();
         format!("{} on the {}, with {ops} op{}", own().count(), place(side), if ops == 1 { "" } else { "s" })
     };
-    let (mut count, mut bytes, mut seconds) = (0.0, 0u64, 0.0);
+    let (mut count, mut bytes) = (0.0, 0u64);
     for step in steps {
         let What::Crossing(crossing) = &step.what else { continue };
         count += step.runs.unwrap_or(1.0);
         bytes = bytes.saturating_add(crossing.bytes.unwrap_or(0));
-        seconds += step.seconds;
     }
     let mut facts = vec![Fact { label: "stretches", text: format!("{}; {}", on(Side::Device), on(Side::Host)) }];
     if steps.iter().all(|step| step.runs.is_some()) {
-        let text = format!("{count:.0} with the launch and the join, {}, {} (an estimate)", Size(bytes), time(seconds));
+        let text = format!("{count:.0} with the launch and the join, of {} in all", Size(bytes));
         facts.push(Fact { label: "crossings", text });
     }
     if steps.is_empty() { Vec::new() } else { facts }
@@ -113,7 +108,7 @@ pub(crate) fn unused_chip(steps: &[Step]) -> Option<String> {
 
 /// The stretches and the crossings of a TFLite model, in order. `None` for any other program.
 pub fn stretches_json(report: &Report) -> Option<Value> {
-    let of_step = |Step { what, depth, runs, seconds }: &Step| {
+    let of_step = |Step { what, depth, within, runs, seconds }: &Step| {
         let mut entry = match what {
             What::Stretch(Stretch { side, numbers, ops, name, reasons }) => json!({
                 "kind": "stretch",
@@ -121,13 +116,14 @@ pub fn stretches_json(report: &Report) -> Option<Value> {
                 "type": numbers.name(),
                 "ops": ops,
                 "name": name,
-                "reasons": reasons,
+                "reasons": reasons.iter().map(|(_, reason)| reason.as_str()).collect::<Value>(),
             }),
             What::Crossing(Crossing { by, to, types, bytes }) => {
                 json!({"kind": by, "to": to.to_string(), "types": types, "bytes": bytes})
             }
         };
-        (entry["depth"], entry["runs"], entry["seconds"]) = (json!(depth), json!(runs), json!(seconds));
+        (entry["depth"], entry["within"]) = (json!(depth), json!(within));
+        (entry["runs"], entry["seconds"]) = (json!(runs), json!(seconds));
         entry
     };
     (!report.stretches.is_empty()).then(|| report.stretches.iter().map(of_step).collect())

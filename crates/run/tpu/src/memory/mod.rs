@@ -21,7 +21,7 @@ pub use self::plain::plain_footprint;
 pub use self::series::{Holder, Moment, Repeat, SERIES_COLUMNS, Series, Trips};
 pub(crate) use self::staging::staging;
 pub use self::verdict::Verdict;
-pub(crate) use self::weights::place_weights;
+pub(crate) use self::weights::{place_weights, weight_bytes};
 
 /// How many buffers an error points at.
 const BUFFERS_LABELLED: usize = 5;

@@ -8,6 +8,7 @@ use super::work::{Product, flops};
 use crate::Chip;
 use crate::fusion::Kernel;
 use crate::local::Local;
+use crate::memory::weight_bytes;
 
 /// The seconds that each unit of the chip would need for a kernel, and those that it takes to start.
 #[derive(Default)]
@@ -47,7 +48,7 @@ pub(super) fn bounds(local: &Local, kernel: &Kernel, chip: &Chip) -> Bounds {
 
 fn streamed_bytes(local: &Local, kernel: &Kernel) -> f64 {
     let streamed = kernel.reads.iter().filter(|read| local.streamed.contains(&read.value));
-    streamed.map(|read| local.module.ty(read.value).bytes().unwrap_or(0) as f64).sum()
+    streamed.map(|read| weight_bytes(local.module.ty(read.value)) as f64).sum()
 }
 
 pub(super) fn on_host(local: &Local, kernel: &Kernel, chip: &Chip) -> f64 {

@@ -3,8 +3,8 @@
 use tandem_ir::op::Dot;
 use tandem_ir::{ElementType, Module, OpId, OpKind, ValueId};
 
-use crate::Chip;
 use crate::numerics::passes;
+use crate::{Chip, is_edge};
 
 /// The rows that a matrix unit takes at a time.
 const ROWS: f64 = 8.0;
@@ -53,7 +53,9 @@ impl Product {
         let streamed = |rows: f64, columns: f64| up(rows, ROWS) * up(columns, chip.mxu_size);
         let area = streamed(self.rows, self.columns).min(streamed(self.columns, self.rows));
         let is_narrow = self.element.bits() <= 8 && (self.element.is_integer() || chip.generation >= 7.0);
-        let peak = if is_narrow { chip.int8_tops } else { chip.bf16_tflops };
+        // Lowering may widen the operands of a quantized product, which an edge chip takes as they are.
+        let peak =
+            if is_narrow || (is_edge(chip) && self.element.is_integer()) { chip.int8_tops } else { chip.bf16_tflops };
         2.0 * self.batch * area * up(self.depth, chip.mxu_size) * self.real_products() * f64::from(self.passes)
             / (peak * 1e12)
     }

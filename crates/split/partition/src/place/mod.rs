@@ -160,6 +160,9 @@ impl Placer<'_, '_> {
         } else if let Some(side) = destination(module, op) {
             self.placement.reasons.extend((side == Side::Host).then_some((op, Reason::HostMemory)));
             Role::Bound(side)
+        } else if self.only_makes_shapes(op, traits) {
+            self.placement.order[op] = Order::Free;
+            Role::Free(Exact::Movement)
         } else {
             self.exact(op, traits).map_or(Role::Bound(mark.unwrap_or(Side::Device)), Role::Free)
         };
@@ -222,6 +225,21 @@ impl Placer<'_, '_> {
         Diagnostic::unsupported(format!("the device cannot run {}: {why}", self.module[op].kind.name()))
             .at(self.module.place(op))
             .help(help)
+    }
+
+    /// Whether the chip accepts an op although it does not compute on the few integers that this makes. Those are then
+    /// known before the run, so the op cannot fail, and either side can have them.
+    fn only_makes_shapes(&self, id: OpId, traits: Traits) -> bool {
+        let (module, op) = (self.module, &self.module[id]);
+        let Some(holds) = self.options.holds else { return false };
+        let is_shape = |&value: &ValueId| {
+            let ty = module.ty(value);
+            !holds(ty)
+                && ty.element().is_some_and(ElementType::is_integer)
+                && ty.count().is_some_and(|it| it <= SMALL_TENSOR)
+        };
+        let computes = !matches!(op.kind, OpKind::Constant(_)) && op.kind.callee().is_none() && op.regions.is_empty();
+        computes && !traits.has_effect && !op.results.is_empty() && op.results.iter().all(is_shape)
     }
 
     fn exact(&self, id: OpId, traits: Traits) -> Option<Exact> {
