@@ -54,7 +54,8 @@ macro_rules! floats {
             Floor => vector!($isa, |a: $T| -> $T { a.floor() }),
             Ceil => vector!($isa, |a: $T| -> $T { a.ceil() }),
             RoundEven => vector!($isa, |a: $T| -> $T { a.round_ties_even() }),
-            RoundAway => scalar!(|a: $T| -> $T { a.round() }),
+            // With the number just below a half, the sum cannot round up to a whole number that `a` is not nearest to.
+            RoundAway => vector!($isa, |a: $T| -> $T { (a + <$T>::next_down(0.5).copysign(a)).trunc() }),
             _ => return None,
         }
     };

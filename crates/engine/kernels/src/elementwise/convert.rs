@@ -27,6 +27,14 @@ pub(crate) fn widen_f16(bits: u16) -> f32 {
     f32::from_bits(sign | magnitude)
 }
 
+/// As `x as i32`, which compiles to one element at a time.
+#[inline(always)]
+fn saturating_i32(x: f64) -> i32 {
+    let within = if x.is_nan() { 0.0 } else { x.clamp(i32::MIN.into(), i32::MAX.into()) };
+    // SAFETY: it is a number, and in the range of an `i32`.
+    unsafe { within.to_int_unchecked() }
+}
+
 fn format(index: u32) -> FloatFormat {
     ElementType::ALL[index as usize].float_format().expect("a float type")
 }
@@ -40,6 +48,8 @@ pub(super) fn between(from: ElementType, to: ElementType, isa: Isa) -> Option<Fu
                 (F32, BF16) => vector!(isa, |a: f32| -> u16 { (nearest_bf16(a) >> 16) as u16 }),
                 (F16, F32) => vector!(isa, |a: u16| -> f32 { widen_f16(a) }),
                 (F32, F16) => scalar!(|a: f32| -> f16 { f16::from_f32(a) }),
+                (F32, I32) => vector!(isa, |a: f32| -> i32 { saturating_i32(a.into()) }),
+                (F64, I32) => vector!(isa, |a: f64| -> i32 { saturating_i32(a) }),
                 _ => return None,
             }
         };
@@ -66,11 +76,9 @@ pub(super) fn between(from: ElementType, to: ElementType, isa: Isa) -> Option<Fu
         scalar U64, F32 => u64 as f32;
         scalar I64, F64 => i64 as f64;
         scalar U64, F64 => u64 as f64;
-        scalar F32, I32 => f32 as i32;
         scalar F32, U32 => f32 as u32;
         scalar F32, I64 => f32 as i64;
         scalar F32, U64 => f32 as u64;
-        scalar F64, I32 => f64 as i32;
         scalar F64, U32 => f64 as u32;
         scalar F64, I64 => f64 as i64;
         scalar F64, U64 => f64 as u64;

@@ -130,7 +130,7 @@ impl Primitive {
             Divide | Sqrt | Convert | RoundToBf16 | FlushToBf16 => 35,
             Exp | Expm1 | Log | Log1p | Logistic | Tanh | Hypot => 110,
             Sin | Cos | Erf | ErfInv | Sinh | Cosh | Acosh | Atanh => 250,
-            Remainder | RoundAway | Tan | Asin | Acos | Atan | Atan2 | Asinh => 2500,
+            Remainder | Tan | Asin | Acos | Atan | Atan2 | Asinh => 2500,
             Cbrt | Power | Erfc | Lgamma | NextAfter | Encode | Decode => 2500,
             _ => 13,
         };

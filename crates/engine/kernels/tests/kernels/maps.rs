@@ -14,7 +14,7 @@ use crate::run;
 #[rustfmt::skip]
 const PRIMITIVES: &[Primitive] = &[
     Add, Subtract, Multiply, Divide, Maximum, Minimum, And, Or, Xor, ShiftLeft, ShiftRightLogical, ShiftRightArithmetic,
-    RotateLeft, Equal, NotEqual, Less, LessOrEqual, Select, Select, Negate, Abs, Sqrt, Floor, Ceil, RoundEven, Tanh,
+    RotateLeft, Equal, NotEqual, Less, LessOrEqual, Select, Select, Negate, Abs, Sqrt, Floor, Ceil, RoundEven, RoundAway, Tanh,
     RoundToBf16, FlushToBf16, ErfInv, Exp, Logistic, Log,
 ];
 
@@ -67,8 +67,8 @@ fn formula(random: &mut Pcg64) -> (Formula, Vec<Tensor>) {
         let arguments = match op {
             Select => vec![pick(Bool), pick(input), pick(input)],
             RotateLeft => vec![pick(input), 4],
-            Negate | Abs | Sqrt | Floor | Ceil | RoundEven | Tanh | RoundToBf16 | FlushToBf16 | ErfInv | Exp
-            | Logistic | Log => {
+            Negate | Abs | Sqrt | Floor | Ceil | RoundEven | RoundAway | Tanh | RoundToBf16 | FlushToBf16 | ErfInv
+            | Exp | Logistic | Log => {
                 vec![pick(input)]
             }
             _ => vec![pick(input), pick(input)],

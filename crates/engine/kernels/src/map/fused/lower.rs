@@ -65,6 +65,7 @@ enum Rounding {
     Even = 8,
     Down = 9,
     Up = 10,
+    TowardsZero = 11,
 }
 
 /// An operation's instructions for lanes of 4 and of 8 bytes.
@@ -128,7 +129,8 @@ pub fn supports(op: Primitive, input: ElementType, output: ElementType, lane: us
         _ if input.size() != lane => false,
         (Select | Add | Subtract | Equal | NotEqual | Less | LessOrEqual, F32 | F64 | I32 | U32 | I64 | U64) => true,
         (Multiply | Maximum | Minimum, F32 | F64 | I32 | U32) | (ShiftRightArithmetic, I32 | U32) => true,
-        (Divide | Negate | Abs | Sqrt | Floor | Ceil | RoundEven | RoundToBf16 | FlushToBf16, F32 | F64) => true,
+        (Divide | Negate | Abs | Sqrt | RoundToBf16 | FlushToBf16, F32 | F64) => true,
+        (Floor | Ceil | RoundEven | RoundAway, F32 | F64) => true,
         (And | Or | Xor | ShiftLeft | ShiftRightLogical, _) => true,
         (Exp | Logistic | Tanh, F32) => true,
         (RotateLeft, _) => known,
@@ -280,6 +282,7 @@ impl Listing {
             Divide => self.lanewise([VEX_Vdivps_ymm_ymm_ymmm256, VEX_Vdivpd_ymm_ymm_ymmm256], a, b),
             Sqrt => self.compute(self.form([VEX_Vsqrtps_ymm_ymmm256, VEX_Vsqrtpd_ymm_ymmm256]), None, a, None),
             RoundEven => self.round(Rounding::Even, a),
+            RoundAway => self.round_away(a),
             Floor => self.round(Rounding::Down, a),
             Ceil => self.round(Rounding::Up, a),
             Negate => self.with_bits(XOR, a, self.sign_bit()),
@@ -308,6 +311,17 @@ impl Listing {
         let unordered = self.compare(Predicate::Unordered, a, b);
         let nan = self.constant(if self.lane == 8 { f64::NAN.to_bits() } else { f32::NAN.to_bits().into() });
         self.choose(unordered, nan, usual)
+    }
+
+    /// By the same formula as the primitive's function.
+    fn round_away(&mut self, x: Value) -> Value {
+        let x = Value::Made(self.in_register(x));
+        let below_half =
+            if self.lane == 8 { 0.5f64.next_down().to_bits() } else { 0.5f32.next_down().to_bits().into() };
+        let sign = self.with_bits(AND, x, self.sign_bit());
+        let nudge = self.with_bits(OR, sign, below_half);
+        let nudged = self.on_floats(Add, x, nudge);
+        self.round(Rounding::TowardsZero, nudged)
     }
 
     fn round_to_bf16(&mut self, x: Value, flush: bool) -> Value {
