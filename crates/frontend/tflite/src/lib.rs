@@ -9,18 +9,18 @@
 //! | A StableHLO op | Itself |
 //! | Any other custom op | `tfl.custom`, which calls a host function |
 //!
-//! `read` knows the file's schema, and `write` the text. `requantize` improves the program once it has been imported.
+//! `read` knows the file's schema, and `write` the text. `simplify` improves the program once it has been imported.
 
 mod read;
-mod requantize;
 mod signature;
+mod simplify;
 mod write;
 
 use tandem_bytecode::{Budget, in_file};
 use tandem_ir::{Module, Result};
 
-pub use requantize::remove_undone_dequantizes;
 pub use signature::Signature;
+pub use simplify::simplify;
 
 /// On the module.
 const MARK: &str = "tandem.tflite";

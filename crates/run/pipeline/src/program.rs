@@ -66,7 +66,7 @@ impl Program {
             let options = tandem_tensorflow::ImportOptions { entry, feeds, fetches };
             let mut module = tandem_tensorflow::import(module, &options)?;
             if tandem_tflite::is_model(&module) {
-                tandem_tflite::remove_undone_dequantizes(&mut module)?;
+                tandem_tflite::simplify(&mut module)?;
             }
             (Dialect::TensorFlow, false, whole(module))
         };

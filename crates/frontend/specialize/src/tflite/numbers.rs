@@ -92,7 +92,7 @@ fn range(storage: ElementType) -> (f64, f64) {
 
 pub(super) fn quantized<'e>(x: Val<'e>, to: &Quantization) -> Val<'e> {
     let (steps, (lowest, highest)) = (rounded(x / along(x, to.dimension, &scales(to), x.element())), range(to.storage));
-    (steps + zero_points(x, to, x.element())).max(lowest).min(highest).cast(to.storage)
+    (steps + zero_points(x, to, x.element())).cast(ElementType::I32).max(lowest).min(highest).cast(to.storage)
 }
 
 /// The bounds of the activation that is fused into an op.
@@ -115,7 +115,7 @@ pub(super) fn activated<'e>(op: Call<'e>, x: Val<'e>) -> Outcome<Val<'e>> {
 pub(super) fn stored<'e>(op: Call<'e>, x: Val<'e>, to: &Quantization) -> Outcome<Val<'e>> {
     let ((scale, zero), (low, high), (lowest, highest)) = (uniform(to)?, activation(op)?, range(to.storage));
     let integer = |real: f64| (zero + f64::from((real as f32 / scale as f32).round())).clamp(lowest, highest);
-    Ok(x.max(low.map_or(lowest, integer)).min(high.map_or(highest, integer)).cast(to.storage))
+    Ok(x.cast(ElementType::I32).max(low.map_or(lowest, integer)).min(high.map_or(highest, integer)).cast(to.storage))
 }
 
 /// Runs a rule on the numbers that the operands stand for.

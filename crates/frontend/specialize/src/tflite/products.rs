@@ -4,11 +4,11 @@
 
 use tandem_ir::ElementType::{F32, F64, I8, I32};
 use tandem_ir::op::Binary;
-use tandem_ir::{Diagnostic, Quantization, Shape};
+use tandem_ir::{Diagnostic, Quantization, Shape, Tensor};
 
 use super::fixed_point::{Multiplier, scaled};
 use super::numbers::{Operand, activated, along, of_result, rounded, scales, stored, uniform};
-use crate::emit::Val;
+use crate::emit::{Val, product};
 use crate::tf::{Call, Outcome, invalid};
 
 /// Multiplies an input by weights, with the channels last in the result. The third argument stands for 0 in the input.
@@ -50,7 +50,11 @@ impl<'e> Product<'_, 'e> {
         let steps = match self.kind {
             // The reference kernel of a dense layer rounds only once.
             Kind::Dense => rounded(sums.cast(F64) * along(sums, sums.rank().checked_sub(1), &factors, F64)),
-            _ => scaled(sums, &factors.into_iter().map(Multiplier::nearest).collect::<Vec<_>>()),
+            _ => {
+                let has_wide_sums = from.storage.bits() > 8 && bias.is_none_or(|bias| bias.element() != I32);
+                let multipliers = factors.into_iter().map(Multiplier::nearest);
+                scaled(sums, &multipliers.map(|it| if has_wide_sums { it.shortened() } else { it }).collect::<Vec<_>>())
+            }
         };
         stored(op, steps + zero, to)
     }
@@ -71,13 +75,13 @@ impl<'e> Product<'_, 'e> {
         let wide = if self.x.value.element().bits() > 8 { F64 } else { I32 };
         let bias = bias.map_or_else(|| Ok(self.x.value.out.zeros(wide, &[])), |bias| bias.whole())?.cast(wide);
         let meets_every_weight = matches!(self.kind, Kind::Dense | Kind::Convolution);
-        if self.x.value.element() != I8 || !meets_every_weight || weights.zero_points.iter().any(|&zero| zero != 0) {
-            return Ok((self.contract)(self.x.centred(wide), self.weights.centred(wide), 0.0)? + bias);
-        }
-        // The input stays in 8 bits, which is quickest, and its zero point goes into the bias.
+        let is_plain = self.x.value.element() == I8 && weights.zero_points.iter().all(|&zero| zero == 0);
         let w = self.weights.value;
-        let others: Shape = (0..w.rank()).filter(|&axis| axis != self.channels).collect();
-        let bias = w.out.ahead(|| bias - w.cast(I32).sum(&others) * x_zero);
+        let Some(totals) = (meets_every_weight && is_plain).then(|| channel_totals(w, self.channels)).flatten() else {
+            return Ok((self.contract)(self.x.centred(wide), self.weights.centred(wide), 0.0)? + bias);
+        };
+        // The input stays in 8 bits, which is quickest, and its zero point goes into the bias.
+        let bias = w.out.ahead(|| bias - totals * x_zero);
         Ok((self.contract)(self.x.value, w.cast(I32), x_zero)? + bias)
     }
 
@@ -97,6 +101,21 @@ impl<'e> Product<'_, 'e> {
         let sums = (self.contract)(steps, w.cast(F32), 0.0)?;
         Ok((sums * (step * along(sums, sums.rank().checked_sub(1), &self.scales(weights)?, F32))).cast(x.element()))
     }
+}
+
+/// The sum of each channel's weights, if they are a constant with a signed byte for each.
+fn channel_totals(weights: Val, axis: usize) -> Option<Val> {
+    let (dims, element) = (weights.dims(), weights.element());
+    let literal = weights.literal().filter(|_| element.size() == 1 && element.class() == I8.class())?;
+    if literal.data.len() != weights.count() || weights.count() == 0 {
+        return None;
+    }
+    let mut totals = vec![0i32; *dims.get(axis)?];
+    for (at, run) in literal.data.bytes().chunks(product(&dims[axis + 1..])).enumerate() {
+        let total = &mut totals[at % dims[axis]];
+        *total = run.iter().fold(*total, |total, &weight| total.wrapping_add((weight as i8).into()));
+    }
+    Some(weights.out.constant(Tensor::new(&[totals.len()], &totals)))
 }
 
 /// Whole numbers from -127 to 127, and what 1 stands for in each slice along the other axes.

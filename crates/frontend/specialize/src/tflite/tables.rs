@@ -8,17 +8,20 @@ use tandem_ir::{Diagnostic, Result, Tensor, Type};
 use crate::emit::Val;
 use crate::tf::{Call, Outcome, Rule, one};
 
-pub(super) const RULES: &[Rule] = &[
-    one("tfl.hashtable_find", find),
-    one("tfl.hashtable_import", import),
-    one("tfl.hashtable_size", |op| Ok(op.out.sizes(I64, &[op.arg()?.size(0)]))),
-];
+pub(super) const RULES: &[Rule] =
+    &[one("tfl.hashtable_find", find), one("tfl.hashtable_import", import), one("tfl.hashtable_size", size)];
 
 fn item(tensor: &Tensor, at: usize) -> &[u8] {
     match tensor.element() {
         ElementType::String => &tensor.strings()[at],
         element => &tensor.bytes()[at * element.size()..][..element.size()],
     }
+}
+
+/// The interpreter gives a vector of one, though the converter may declare a scalar.
+fn size(op: Call) -> Outcome<Val> {
+    let size = op.out.sizes(I64, &[op.arg()?.size(0)]);
+    Ok(if op.results.first().and_then(Type::dims) == Some(&[]) { size.reshape(&[]) } else { size })
 }
 
 fn import(op: Call) -> Outcome<Val> {

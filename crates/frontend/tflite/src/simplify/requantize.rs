@@ -3,19 +3,12 @@
 //! The converter keeps the state of a loop and the results of a branch in floats, so such pairs meet across control flow:
 //!
 //! ```text
-//! x = dequantize(q)                    while ...:
-//! while ...:                    =>         q = layer(q)
-//!     x = dequantize(layer(quantize(x)))   x = dequantize(q)
+//! x = dequantize(q)                               while ...:
+//! while ...:                                =>        q = layer(q)
+//!     x = dequantize(layer(quantize(x)))          x = dequantize(q)
 //! ```
 
-use tandem_ir::{Aliases, Module, OpId, OpKind, Quantization, RegionId, Result, ValueId, ValueMap, verify_after};
-
-/// For an imported module. What becomes unused is left for pruning.
-pub fn remove_undone_dequantizes(module: &mut Module) -> Result<()> {
-    let body = module.entry()?.body;
-    region(module, body, &mut Aliases::default());
-    verify_after("remove undone dequantizes", module)
-}
+use tandem_ir::{Aliases, Module, OpId, OpKind, Quantization, RegionId, ValueId, ValueMap};
 
 /// A value that a dequantize gives.
 struct Dequantized<'m> {
@@ -40,7 +33,7 @@ fn dequantized_alike(module: &Module, values: impl IntoIterator<Item = ValueId>)
     all.iter().all(is_alike).then(|| (first.op, all.iter().map(|each| each.integers).collect()))
 }
 
-fn region(module: &mut Module, id: RegionId, aliases: &mut Aliases) {
+pub(super) fn region(module: &mut Module, id: RegionId, aliases: &mut Aliases) {
     let mut ops = Vec::new();
     for op in std::mem::take(&mut module[id].ops) {
         aliases.rename(&mut module[op].operands);
