@@ -136,3 +136,30 @@ fn a_split_for_another_chip_is_refused() {
     let error = Program::open(folder.path()).unwrap().split(&edge()).err().unwrap();
     assert_mentions(&error, &["on the device, which is edge: the chip has no", "split the program again"]);
 }
+
+#[test]
+fn hundreds_of_stretches_do_not_flood_the_first_screen() {
+    const TYPE: &str = "(tensor<4xi8>) -> tensor<4xi8>";
+    let scales = "{quantization = [!quant.uniform<i8:f32, 0.5:3>, !quant.uniform<i8:f32, 0.5:3>]}";
+    let layer = |at: usize| {
+        let name = if at.is_multiple_of(2) { "tanh" } else { "hard_swish" };
+        format!("%v{} = \"tfl.{name}\"(%v{at}) {scales} : {TYPE}\n", at + 1)
+    };
+    let layers: String = (0..120).map(layer).collect();
+    let text = one_op("tanh", "", &["4xi8"], "4xi8")
+        .replace("%r = \"tfl.tanh\"(%v0)", &format!("{layers}%r = \"tfl.tanh\"(%v120)"));
+    let report = tandem::explain(Program::parse(text).unwrap(), &edge(), None, &mut Host::new()).unwrap();
+    let screen = report.to_string();
+    assert!(screen.lines().count() <= 50 && screen.contains("(the first 12 of 243)"), "{screen}");
+    assert!(screen.contains("61 on the chip, with 61 ops; 60 on the host"), "{screen}");
+    assert_eq!(report.details().matches("-> host  message").count(), 60);
+}
+
+#[test]
+fn advice_never_proposes_it_as_a_larger_chip() {
+    let mut options = Options::default();
+    options.chip = Chip::from_toml("base = 'v5e'\nhbm_gib = 1e-7").unwrap();
+    let report = tandem::explain(Program::parse(EXCHANGE).unwrap(), &options, None, &mut Host::new()).unwrap();
+    let larger = report.advice().iter().find(|advice| advice.kind == "chip").unwrap();
+    assert_eq!(larger.after.chip, "v5e");
+}

@@ -1,5 +1,6 @@
 //! The `tandem` command, as a user runs it.
 
+mod edge;
 mod released;
 #[cfg(all(feature = "service", unix))]
 mod service;

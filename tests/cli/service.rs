@@ -56,6 +56,10 @@ fn a_server_is_listed_used_and_stopped() {
     assert_eq!((remote.0, &remote.1), (0, &embedded.1));
     assert!(remote.2.contains("500 round trips") && remote.2.contains("simulated v4"), "{}", remote.2);
     assert!(run(&format!("--server {url} --chip v6e")).2.contains("simulated v6e"));
+    let on_edge =
+        |flags: &str| tandem(&format!("run tests/programs/edge/loop.tflite --inputs random --chip edge {flags}"), b"");
+    let remote = on_edge(&format!("--server {url}"));
+    assert!(remote.1 == on_edge("").1 && remote.2.contains("12 round trips"), "{}", remote.2);
 
     server.signal("TERM");
     let (status, log) = server.end();
