@@ -1,6 +1,6 @@
 //! The chip `edge`: what it accepts, and what becomes of the rest.
 
-use tandem::{Chip, Host, Options, Program};
+use tandem::{Chip, Host, Options, Program, Tensor};
 
 use crate::{EXCHANGE, assert_mentions, cpu, exchange_arguments, load};
 
@@ -162,4 +162,30 @@ fn advice_never_proposes_it_as_a_larger_chip() {
     let report = tandem::explain(Program::parse(EXCHANGE).unwrap(), &options, None, &mut Host::new()).unwrap();
     let larger = report.advice().iter().find(|advice| advice.kind == "chip").unwrap();
     assert_eq!(larger.after.chip, "v5e");
+}
+
+#[test]
+fn a_branch_costs_a_round_trip_only_in_the_arm_that_the_chip_lacks() {
+    let arm = |name: &str| {
+        format!(
+            "{{ %y = \"tfl.{name}\"(%v0) {{quantization = [$Q, $Q]}} : ($T) -> $T
+                \"tf.Yield\"(%y) : ($T) -> () }}"
+        )
+    };
+    let branch = format!(
+        "%b = \"tf.IfRegion\"(%v1) ({}, {}) {{is_stateless = true}} : (tensor<i1>) -> $T
+         %r = \"tfl.relu\"(%b) {{quantization = [$Q, $Q]}} : ($T) -> $T //",
+        arm("tanh"),
+        arm("hard_swish")
+    );
+    let branch = branch.replace("$Q", "!quant.uniform<i8:f32, 0.125:0>").replace("$T", "tensor<4xi8>");
+    let text = one_op("relu", "", &["4xi8", "i1"], "4xi8").replace("%r = \"tfl.relu\"", &branch);
+    let mut whole = cpu();
+    whole.whole = true;
+    for (takes_tanh, round_trips) in [(true, 0), (false, 1)] {
+        let arguments = vec![Tensor::new(&[4], &[-20i8, 3, 9, 40]), Tensor::from_bools(&[], &[takes_tanh])];
+        let run = |options: &Options| load(&text, options).run(arguments.clone(), &mut Host::new()).unwrap();
+        let outcome = run(&edge());
+        assert_eq!((outcome.results, outcome.traffic.round_trips), (run(&whole).results, round_trips));
+    }
 }

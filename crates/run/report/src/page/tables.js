@@ -45,7 +45,7 @@ function tableFold({ title, columns, rows, isOfKeys }, firstRows) {
 }
 
 // The first table says where the time goes, so it is open. For a TFLite model, that is its stretches.
-if (data.stretches) byId("tables-by-line").append(Object.assign(tableFold(data.stretches, ROWS_OF_DETAILS), { open: true }));
+if (data.stretches) byId("tables-by-line").append(Object.assign(tableFold(data.stretches, ROWS_OF_DETAILS), { id: "stretches", open: true }));
 byId("tables-by-line").append(...data.tablesByLine.map((table, at) => Object.assign(tableFold(table, ROWS_BY_LINE), { open: at === 0 && !data.stretches })));
 for (const table of data.tables) {
   byId(table.isOfKeys ? "keys" : "tables").append(Object.assign(tableFold(table, ROWS_OF_DETAILS), { open: table.isOfKeys && isSteered }));
