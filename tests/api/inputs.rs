@@ -152,3 +152,10 @@ fn a_file_that_is_written_over_keeps_its_mode() {
         assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, mode);
     }
 }
+
+#[test]
+fn a_random_argument_that_no_machine_holds_is_refused() {
+    let program = Program::parse("func.func @main(%x: tensor<1000000x10000000xf32>) { return }").unwrap();
+    let error = Inputs::new(&program.parameters().unwrap()).fill_at_random(0).unwrap_err();
+    assert_mentions(&error, &["[1000000, 10000000] does not fit in memory", "program.mlir:1"]);
+}

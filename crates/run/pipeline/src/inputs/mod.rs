@@ -6,7 +6,7 @@ mod random;
 use std::path::Path;
 
 use tandem_files::{Entry, read_tensors};
-use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Place, Result, Tensor, Type};
+use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Module, Place, Result, Tensor, Type};
 
 use crate::replicas;
 
@@ -258,6 +258,10 @@ impl<'p> Inputs<'p> {
                     self.notes.push(format!("{} has an open shape, and is taken to be {usual}", parameter.label(at)));
                 }
                 let ty = parameter.usual.as_ref().unwrap_or(&parameter.ty);
+                if let Some((element, dims)) = ty.element().zip(ty.static_dims()) {
+                    let size = if element == ElementType::String { size_of::<Vec<u8>>() } else { element.size() };
+                    tandem_eval::require_memory(dims, size).map_err(|error| error.at(parameter.place.clone()))?;
+                }
                 *argument = Some(random::tensor(ty, seed, at).ok_or_else(|| {
                     let (label, ty) = (parameter.label(at), &parameter.ty);
                     Diagnostic::invalid(format!("{label} is {ty}, of which no random value can be made"))
