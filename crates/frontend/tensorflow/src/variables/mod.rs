@@ -1,7 +1,8 @@
 //! Lifts variables out of clusters: one read before, plain values and loop state inside, one write after.
 //!
 //! A variable stays a resource, and so keeps its ops on the host, if all of them are marked for the host, or one has no
-//! equal on plain values, or a loop's condition writes it. Stacks that a cluster makes become tensor lists.
+//! equal on plain values, or it changes its shape, or a loop's condition writes it.
+//! Stacks that a cluster makes become tensor lists.
 
 mod access;
 mod formula;
@@ -83,6 +84,8 @@ fn around_cluster(module: &mut Module, cluster: OpId, mut shared: Option<&mut Sh
 #[derive(Default)]
 struct Survey {
     content: Option<Type>,
+    /// The types that it is read as, or assigned.
+    stated: Vec<Type>,
     is_used_on_device: bool,
     is_made_here: bool,
     /// Whether something needs it to stay a resource.
@@ -99,6 +102,9 @@ fn liftable(module: &Module, body: RegionId) -> FxHashMap<ValueId, Type> {
             survey.is_pinned |= !survey.is_made_here;
         } else {
             survey.content = types::content(module.ty(handle)).or(survey.content.take());
+            // No one value could stand for a variable that changes its shape.
+            let holds = |content: &Type| survey.stated.iter().all(|stated| types::compatible(stated, content));
+            survey.is_pinned |= !survey.content.as_ref().is_none_or(holds);
         }
     }
     // The variables of one optimizer update are lifted together or not at all.
@@ -144,6 +150,12 @@ fn survey<'m>(
                 survey.is_pinned |= access.is_none();
                 survey.is_made_here |= op.results.contains(&handle);
                 survey.is_used_on_device |= op.mark.is_none();
+                let whole = match op.kind.name() {
+                    "tf.ReadVariableOp" => op.results.first(),
+                    "tf.AssignVariableOp" => op.operands.get(1),
+                    _ => None,
+                };
+                survey.stated.extend(whole.map(|&value| module.ty(value).clone()));
                 if let Some(content) = access.and_then(|access| access.content(module, op))
                     && survey.content.as_ref().is_none_or(|known| types::says_more(&content, known))
                 {
