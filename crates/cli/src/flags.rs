@@ -25,9 +25,9 @@ pub(crate) struct JobFlags<C: Takes> {
 
 #[derive(Args)]
 pub(crate) struct ProgramFlags {
-    /// MLIR text from JAX or TensorFlow (`-` for standard input), a folder that `split` wrote, or a saved model
+    /// MLIR text from JAX or TensorFlow (`-` for standard input), a .tflite file, a saved split, or a saved model
     program: PathBuf,
-    /// The function to run, or a name that a SavedModel exports
+    /// The function to run, or a signature of a SavedModel or a TFLite model
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     entry: Option<String>,
     /// A tensor of a TensorFlow graph that becomes an argument

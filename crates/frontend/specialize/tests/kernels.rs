@@ -232,13 +232,17 @@ fn every_supported_op_is_tested() {
     assert_eq!(untested, [""; 0]);
 }
 
-#[test]
-fn the_manual_lists_exactly_the_supported_ops() {
-    let (_, list) = include_str!("../../../../docs/tensorflow-ops.md").split_once("\n## The ops\n").unwrap();
+fn documented_ops(page: &'static str) -> Vec<(&'static str, Vec<&'static str>)> {
+    let (_, list) = page.split_once("\n## The ops\n").unwrap();
     let family = |section: &'static str| {
         let (heading, ops) = section.split_once('\n').unwrap();
         (heading, ops.split('`').skip(1).step_by(2).collect())
     };
-    let documented: Vec<(_, Vec<_>)> = list.split("\n### ").skip(1).map(family).collect();
-    assert_eq!(documented, tandem_specialize::supported_ops());
+    list.split("\n### ").skip(1).map(family).collect()
+}
+
+#[test]
+fn the_manual_lists_exactly_the_supported_ops() {
+    assert_eq!(documented_ops(include_str!("../../../../docs/tensorflow-ops.md")), tandem_specialize::supported_ops());
+    assert_eq!(documented_ops(include_str!("../../../../docs/tflite.md")), tandem_specialize::supported_tflite_ops());
 }
