@@ -23,7 +23,7 @@ def samples(shapes, seed):
 
 
 def convert(function, shapes, numbers="f32", **settings):
-    """`numbers` is f32, f16, hybrid, int8, int16, or int8-io or uint8-io for a model that also takes and gives those."""
+    """`numbers` is f32, f16, hybrid, int8 or int16. With int8-io or uint8-io, the inputs and results are those too."""
     specs = [shape if isinstance(shape, tf.TensorSpec) else tf.TensorSpec(shape) for shape in shapes]
     concrete = tf.function(function).get_concrete_function(*specs)
     frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
@@ -46,7 +46,7 @@ def convert(function, shapes, numbers="f32", **settings):
 
 
 def interpreter(model):
-    """With the reference kernels, unless they lack an op of the model's, or it has SUM, which they get wrong on integers."""
+    """With the reference kernels, unless they lack an op, or there is a SUM, which they get wrong on integers."""
     kernels = tf.lite.experimental.OpResolverType
     with warnings.catch_warnings(action="ignore"):
         if "SUM" not in ops_of(model):

@@ -32,7 +32,7 @@ def test_uint8_layers_whose_weights_have_a_zero_point():
     graph.op("FULLY_CONNECTED", [x, weights(4, 20), bias], [output(14, 4)], "FullyConnected")
     other = graph.constant(integers(1, (2, 7, 5, 1), np.uint8), scale=0.05, zero=7)
     graph.op("CONCATENATION", [x, other], [output(2, 7, 5, 5)], "Concatenation", axis=-1)
-    graph.op("RESHAPE", [x], [graph.output([8, 35], "uint8", 0.02, 120)], "Reshape", newShape=[8, -1])
+    graph.op("RESHAPE", [x], [output(8, 35)], "Reshape", newShape=[8, -1])
     assert_agrees(graph.finish(), [integers(2, (2, 7, 5, 4), np.uint8)], steps=1)
 
 
@@ -120,8 +120,7 @@ def test_rare_ops():
     assert_agrees(graph.finish(), [normal(1, 1, 4, 6, 2), np.int32([0, 3, 2, 1])])
 
 
-def test_stablehlo_ops_and_composites():
-    """The interpreter has kernels for only some, so NumPy answers."""
+def stablehlo():
     graph = Builder()
     x, zero, less = graph.input([3, 4]), graph.constant(np.float32(0)), graph.output([3, 4], "bool")
     graph.op("STABLEHLO_TANH", [x], [graph.output([3, 4])])
@@ -150,11 +149,15 @@ def test_stablehlo_ops_and_composites():
     graph.op("STABLEHLO_ADD", [graph.input([]), graph.input([])], [graph.output([])])
     graph.start_subgraph()
     graph.op("ADD", [graph.input([3, 4])] * 2, [graph.output([3, 4])])
+    return graph.finish()
 
+
+def test_stablehlo_ops_and_composites():
+    """The interpreter has kernels for only some, so NumPy answers."""
     x = normal(0, 3, 4)
     padded, pairs = np.pad(x, [(1, 0), (0, 0)])[:, :3], np.pad(x, [(0, 0), (1, 1)]).reshape(3, 3, 2).sum(2)
     expected = x < np.tanh(x), np.tanh(x), x @ x.T, padded, x[[2, 0]], x.sum(0), pairs, 2 * x, [[[np.sum(x * x)]]]
-    model = tandem.load(graph.finish(), backend="cpu")
+    model = tandem.load(stablehlo(), backend="cpu")
     for each in model, tandem.load(model.split(x).files["split.mlir"], backend="cpu"):
         for found, array in zip(each(x), expected, strict=True):
             np.testing.assert_allclose(found, array, rtol=1e-5)

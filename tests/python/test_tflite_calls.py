@@ -32,6 +32,17 @@ class Learner(tf.Module):
         return {"loss": tf.reduce_sum(tf.square(features @ self.w - answers))}
 
 
+class Vocabulary(tf.Module):
+    def __init__(self):
+        self.ids = keras.layers.StringLookup(vocabulary=["a", "bb", ""], mask_token=None)
+        self.words = keras.layers.StringLookup(vocabulary=["x", "yy"], invert=True)
+        self.tables = [self.ids.lookup_table, self.words.lookup_table]
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def translate(self, words):
+        return self.ids(words), self.words(self.ids(words)), self.ids.lookup_table.size()
+
+
 def from_saved(module, folder, *names):
     tf.saved_model.save(module, str(folder), {name: getattr(module, name) for name in names})
     return tf.lite.TFLiteConverter.from_saved_model(str(folder)).convert()
@@ -107,16 +118,6 @@ def test_a_stateful_layer_goes_on_from_its_last_call(tmp_path):
 
 
 def test_lookup_tables(tmp_path):
-    class Vocabulary(tf.Module):
-        def __init__(self):
-            self.ids = keras.layers.StringLookup(vocabulary=["a", "bb", ""], mask_token=None)
-            self.words = keras.layers.StringLookup(vocabulary=["x", "yy"], invert=True)
-            self.tables = [self.ids.lookup_table, self.words.lookup_table]
-
-        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
-        def translate(self, words):
-            return self.ids(words), self.words(self.ids(words)), self.ids.lookup_table.size()
-
     model = from_saved(Vocabulary(), tmp_path, "translate")
     assert {"HASHTABLE_FIND", "HASHTABLE_SIZE"} <= ops_of(model)
     words = np.array([b"bb", b"?", b"", b"a"])
@@ -135,6 +136,16 @@ def test_random_ops_go_on_drawing():
     unseeded = tandem.load(convert(lambda x: [tf.random.normal(tf.shape(x)) for _ in "ab"], [(None, 2)]))
     drawn = [*unseeded(normal(0, 3, 2)), *unseeded(normal(0, 3, 2))]
     assert np.unique(drawn).size == 24
+
+
+@pytest.mark.parametrize("chip", ["v5e", "edge"])
+def test_so_do_tensorflows_own_in_a_flex_op(chip):
+    def draw(x):
+        return tf.raw_ops.RandomUniformInt(shape=tf.shape(x), minval=0, maxval=1000, seed=3, seed2=5)
+
+    model, oracle = tandem.load(convert(draw, [(3, 2)], flex=True), chip=chip), tf.function(draw)
+    for x in [normal(0, 3, 2)] * 2:
+        np.testing.assert_array_equal(model(x)[0], oracle(x))
 
 
 def test_a_custom_op_is_a_host_function_for_each_set_of_options():

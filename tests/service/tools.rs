@@ -61,6 +61,21 @@ fn a_split_comes_back_as_files_that_check() {
 }
 
 #[test]
+fn a_tflite_model_may_come_as_bytes_in_chunks() {
+    let model = include_bytes!("../tflite/models/layers_int8.tflite");
+    let split_within = |program_bytes| {
+        let server = serve(|options| options.limits.program_bytes = program_bytes);
+        let raw = Raw::connect(server.url());
+        let chunk = |data: &[u8]| FileChunk { name: "model".into(), data: data.to_vec().into(), ..Default::default() };
+        let program = Some(ProgramChunk { options: None, files: model.chunks(1000).map(chunk).collect() });
+        merged(&raw, raw.call(raw.stub().split_program(once(SplitProgramRequest { program })))?)
+    };
+    assert!(split_within(1 << 20).unwrap().files[0].text.contains("tfl.conv_2d"));
+    // The limit is on the text that it becomes.
+    assert_eq!(split_within(model.len() as u64).unwrap_err().code(), Code::ResourceExhausted);
+}
+
+#[test]
 fn a_diagnostic_comes_back_structured() {
     let server = serve(|_| ());
     let status = split(&Raw::connect(server.url()), &EXCHANGE.replace("%x, %x", "%x, %y")).unwrap_err();

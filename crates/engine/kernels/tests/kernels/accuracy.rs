@@ -2,7 +2,7 @@
 
 use tandem_kernels::Isa;
 use tandem_kernels::elementwise::Primitive::{self, *};
-use tandem_tensor::ElementType::{self, F32, F64};
+use tandem_tensor::ElementType::{self, F32, F64, I32};
 
 type Reference = fn(f64) -> f64;
 
@@ -74,6 +74,22 @@ fn erf_inv_undoes_erf() {
             let (x, three_ulp) = (apply(ErfInv, F32, isa, y), 3.0 * f64::from(f32::EPSILON));
             let [low, high] = [-three_ulp, three_ulp].map(|error| libm::erf(x + error * x.abs()));
             assert!((low..=high).contains(&y), "erf_inv of {y} on {isa:?} gave {x}");
+        }
+    }
+}
+
+#[test]
+fn rounding_away_and_conversion_to_an_integer_are_exact() {
+    let ties = [0.5, 1.5, 2.5, 4194304.5, 8388609.0, 2147483647.0, 2147483648.0, 4503599627370497.0];
+    let beside = |x: f64| [x, x.next_down(), x.next_up(), (x as f32).next_down().into(), (x as f32).next_up().into()];
+    let near_ties = ties.into_iter().flat_map(beside).flat_map(|x| [x, -x]);
+    for (isa, element) in Isa::available().into_iter().flat_map(|isa| [(isa, F32), (isa, F64)]) {
+        let format = element.float_format().unwrap();
+        for x in inputs().chain(near_ties.clone()).map(|x| format.decode(format.encode(x))) {
+            let rounded = apply(RoundAway, element, isa, x);
+            assert!(rounded.to_bits() == x.round().to_bits() || (rounded.is_nan() && x.is_nan()), "{x} as {element}");
+            let integer = Convert.of_scalars(element, I32, &[format.encode(x).into()], isa).unwrap();
+            assert_eq!(integer as i32, x as i32, "{x} as {element}");
         }
     }
 }

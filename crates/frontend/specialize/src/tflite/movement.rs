@@ -2,7 +2,9 @@
 
 use tandem_ir::ElementType::{F32, I32, I64};
 
-use super::numbers::{Operand, of_result, on_bits, on_reals, on_stored, operand, optional, scales, uniform};
+use super::numbers::{
+    Operand, of_result, on_bits, on_one_scale, on_reals, on_stored, operand, optional, scales, uniform,
+};
 use super::tensorflow;
 use crate::emit::Val;
 use crate::tf::{Call, Outcome, Rule, invalid, one};
@@ -18,7 +20,7 @@ pub(super) const RULES: &[Rule] = &[
     adapted!(on_bits "zeros_like", "ZerosLike"),
     adapted!(on_stored "batch_to_space_nd", "BatchToSpaceND"),
     adapted!(on_stored "broadcast_to", "BroadcastTo"),
-    adapted!(on_stored "concatenation", |op| along_axis(op, "ConcatV2")),
+    adapted!(on_one_scale "concatenation", |op| along_axis(op, "ConcatV2")),
     adapted!(on_stored "depth_to_space", "DepthToSpace"),
     adapted!(on_stored "dilate", dilate),
     adapted!(on_stored "dynamic_update_slice", "XlaDynamicUpdateSlice").updating(),
@@ -28,7 +30,7 @@ pub(super) const RULES: &[Rule] = &[
     adapted!(on_stored "gather_nd", "GatherNd"),
     adapted!(on_stored "matrix_set_diag", matrix_set_diag),
     adapted!(on_stored "mirror_pad", "MirrorPad"),
-    adapted!(on_stored "pack", "Pack"),
+    adapted!(on_one_scale "pack", "Pack"),
     adapted!(on_stored "pad", pad),
     adapted!(on_stored "padv2", pad),
     adapted!(on_stored "reshape", reshape),

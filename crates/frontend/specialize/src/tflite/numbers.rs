@@ -134,12 +134,15 @@ pub(super) fn on_reals(op: Call, rule: Rule) -> Outcome<Vec<Val>> {
     rule.run(op.out, &site, &operands)?.into_iter().enumerate().map(finished).collect()
 }
 
-/// Runs a rule that only picks elements on the integers themselves, unless their scales or zero points differ.
+/// Runs a rule that joins tensors on their integers, unless their scales or zero points differ.
+pub(super) fn on_one_scale(op: Call, rule: Rule) -> Outcome<Vec<Val>> {
+    let is_alike = (0..op.operands.len()).all(|at| op.site.attributes.quantization(at) == of_result(op, 0));
+    if is_alike { on_stored(op, rule) } else { on_reals(op, rule) }
+}
+
+/// Runs a rule that only picks elements on the integers themselves. Like the interpreter, it compares no scales.
 pub(super) fn on_stored(op: Call, rule: Rule) -> Outcome<Vec<Val>> {
-    let mut all = (0..op.operands.len() + op.results.len()).filter_map(|at| op.site.attributes.quantization(at));
-    let Some(to) = of_result(op, 0).filter(|&to| to.dimension.is_none() && all.all(|other| other == to)) else {
-        return on_reals(op, rule);
-    };
+    let Some(to) = of_result(op, 0) else { return on_reals(op, rule) };
     let results = on_bits(op, rule)?;
     if activation(op)? == (None, None) {
         return Ok(results);

@@ -2,9 +2,12 @@
 
 use tandem_bytecode::flatbuffer::Record;
 use tandem_bytecode::{Budget, damaged};
-use tandem_ir::{ElementClass, ElementType, Result, Tensor};
+use tandem_ir::{ElementClass, ElementType, Result, Tensor, Type};
 
 use super::{File, TensorInfo, index, sparse};
+
+/// The address of a constant's bytes, the place of its sparse layout, and its type.
+pub type Identity = (usize, Option<usize>, Type);
 
 impl<'a> File<'a, '_> {
     /// A tensor's bytes. Buffer 0 is always empty.
@@ -30,15 +33,20 @@ impl<'a> File<'a, '_> {
 }
 
 impl TensorInfo<'_> {
+    /// Equal for constants that are read from the same bytes in the same way.
+    pub fn identity(&self) -> Identity {
+        (self.data.as_ptr().addr(), self.sparsity.map(|sparsity| sparsity.offset), self.stored_type.clone())
+    }
+
     /// Of a constant.
     pub fn elements(&self, budget: &Budget) -> Result<Tensor> {
         let ty = &self.stored_type;
         let (Some(element), Some(dims), Some(count)) = (ty.element(), ty.static_dims(), ty.count()) else {
             return Err(damaged(self.offset, format!("a constant has the type {ty}")));
         };
-        // Each byte takes two digits of text, and a string some punctuation.
         budget.add_constant(2 * self.data.len());
-        budget.spend(count.saturating_mul(4 * element.size().max(2)).max(4 * self.data.len()), self.offset)?;
+        // The budget allows twice as much reading as text.
+        budget.spend(text_bytes(element, count).max(2 * self.data.len()).saturating_mul(2), self.offset)?;
         let mismatch = || damaged(self.offset, format!("{} bytes do not make a {ty}", self.data.len()));
         if element == ElementType::String {
             return Ok(Tensor::from_strings(dims, strings(self.data, count).ok_or_else(mismatch)?));
@@ -46,7 +54,7 @@ impl TensorInfo<'_> {
         let mut bytes = unpacked(self.data, element);
         if let Some(sparsity) = self.sparsity {
             bytes = sparse::dense(sparsity, &bytes, element.size(), dims, budget)?;
-        } else if (count * element.bits().max(1) as usize).div_ceil(8) == self.data.len() && is_packed(element) {
+        } else if (count * element.bits() as usize).div_ceil(8) == self.data.len() && is_packed(element) {
             bytes.truncate(count);
         }
         if bytes.len() != count * element.size() {
@@ -54,6 +62,12 @@ impl TensorInfo<'_> {
         }
         Ok(Tensor::from_raw(element, dims, &bytes))
     }
+}
+
+/// Bytes are written in hexadecimal, and anything else as a list.
+fn text_bytes(element: ElementType, count: usize) -> usize {
+    const LISTED: usize = "false, ".len();
+    count.saturating_mul(if element.bits() < 8 { LISTED } else { 2 * element.size() })
 }
 
 fn is_packed(element: ElementType) -> bool {

@@ -9,6 +9,7 @@ mod tensor;
 
 use std::fmt::Display;
 
+pub use buffers::Identity;
 pub use operator::{Code, Operator};
 use tandem_bytecode::flatbuffer::{Field, Record, Records};
 use tandem_bytecode::{Budget, damaged};

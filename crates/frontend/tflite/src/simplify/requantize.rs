@@ -42,16 +42,26 @@ pub(super) fn region(module: &mut Module, id: RegionId, aliases: &mut Aliases) {
             continue;
         }
         ops.push(op);
-        if module[op].kind == OpKind::While {
-            ops.extend((0..module[op].results.len()).filter_map(|at| carry_integers(module, op, at)));
-        }
-        module[op].regions.clone().into_iter().for_each(|inner| region(module, inner, aliases));
-        if matches!(module[op].kind, OpKind::If | OpKind::Case) {
-            ops.extend((0..module[op].results.len()).filter_map(|at| yield_integers(module, op, at)));
+        regions(module, op, aliases);
+        let (before, results) = (ops.len(), 0..module[op].results.len());
+        match module[op].kind {
+            OpKind::If | OpKind::Case => ops.extend(results.filter_map(|at| yield_integers(module, op, at))),
+            OpKind::While => {
+                ops.extend(results.filter_map(|at| carry_integers(module, op, at)));
+                // Its regions now start with dequantizes, which may be undone in turn.
+                if ops.len() > before {
+                    regions(module, op, aliases);
+                }
+            }
+            _ => {}
         }
     }
     module[id].ops = ops;
     aliases.rename(&mut module[id].results);
+}
+
+fn regions(module: &mut Module, op: OpId, aliases: &mut Aliases) {
+    module[op].regions.clone().into_iter().for_each(|inner| region(module, inner, aliases));
 }
 
 /// The integers that a quantize gives back.
@@ -85,7 +95,6 @@ fn dequantize_after(module: &mut Module, op: OpId, at: usize, like: OpId) -> OpI
 fn carry_integers(module: &mut Module, op: OpId, at: usize) -> Option<OpId> {
     let body = module[op].regions[1];
     let (like, integers) = dequantized_alike(module, [module[op].operands[at], module[body].results[at]])?;
-    // The state may have a looser type than its values, but the integers' type is that of both.
     (module[op].operands[at], module[body].results[at]) = (integers[0], integers[1]);
     for inner in module[op].regions.clone() {
         let mut arguments = module[inner].arguments.clone();

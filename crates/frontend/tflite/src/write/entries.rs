@@ -69,7 +69,13 @@ impl Writer<'_> {
 
     fn kept(&self) -> Kept {
         let module = &self.module;
-        let initializers = self.state.initializers.iter().map(|&index| subgraph_name(index)).chain([INITIALIZE.into()]);
+        let mut reached = self.state.initializers.clone();
+        let mut pending = Vec::from_iter(reached.clone());
+        while let Some(index) = pending.pop() {
+            let called = self.model.subgraphs[index].operators.iter().flat_map(|operator| &operator.subgraphs);
+            pending.extend(called.filter(|&&callee| reached.insert(callee)));
+        }
+        let initializers = reached.into_iter().map(subgraph_name).chain([INITIALIZE.into()]);
         let bodies = initializers.filter_map(|name| Some(module.function(&name)?.body));
         let assignments = bodies.flat_map(|body| &module[body].ops).map(|&op| &module[op]);
         let assigned = |operands: &[ValueId]| {

@@ -1,5 +1,6 @@
 //! Builds the module that is printed. Its ops are all opaque, so the parser stays the one judge of them.
 
+mod control;
 mod entries;
 mod stablehlo;
 mod state;
@@ -15,7 +16,7 @@ use tandem_ir::{
     Symbol, Tensor, Traits, Type, ValueId, Values,
 };
 
-use crate::read::Model;
+use crate::read::{Identity, Model};
 
 struct Writer<'a> {
     model: &'a Model<'a>,
@@ -26,8 +27,8 @@ struct Writer<'a> {
     /// Given to each new op.
     location: Location,
     origins: Vec<Origin>,
-    /// The function that gives a large constant, by the address of its bytes and its type.
-    weights: FxHashMap<(usize, Type), Symbol>,
+    /// The function that gives a large constant.
+    weights: FxHashMap<Identity, Symbol>,
     /// For each custom op, the number of each set of options that it has been seen with.
     configurations: FxHashMap<&'a str, FxHashMap<&'a Attributes, usize>>,
     state: state::State,

@@ -13,8 +13,8 @@ use tandem_ir::{
 use super::Writer;
 use super::subgraph::Step;
 
-/// The container of the variables that tandem adds.
-const OWN: &str = "tandem";
+/// TensorFlow's ops that count what they have drawn.
+const COUNTING: [&str; 4] = ["RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal"];
 /// The container of hash tables, which never change once they are filled.
 const TABLES: &str = "tandem.tables";
 
@@ -73,7 +73,7 @@ impl<'a> Writer<'a> {
 
     fn add_variable(&mut self, purpose: &str, first: Literal) -> usize {
         let at = self.state.added.len();
-        self.state.added.push((Variable { container: OWN.into(), name: format!("{purpose}{at}") }, first));
+        self.state.added.push((Variable { container: String::new(), name: format!("tandem.{purpose}{at}") }, first));
         at
     }
 
@@ -136,9 +136,22 @@ impl<'a> Writer<'a> {
         }
     }
 
+    pub(super) fn flex(&mut self, name: &str, step: Step) -> Values {
+        let mut attributes = step.operator.options.clone();
+        if COUNTING.contains(&name) {
+            let at = self.add_counter();
+            attributes.set("_tandem_stream", Attribute::string(&self.state.added[at].0.name));
+        }
+        self.op(&format!("tf.{name}"), &step.operands, step.types, attributes)
+    }
+
+    fn add_counter(&mut self) -> usize {
+        self.add_variable("drawn", Literal::new(Tensor::zeros(ElementType::U64, &[])))
+    }
+
     /// The op gains two operands, its own number and how far it has drawn, and one result, how far that is now.
     fn random(&mut self, name: &str, step: Step) -> Result<Values> {
-        let at = self.add_variable("drawn", Literal::new(Tensor::zeros(ElementType::U64, &[])));
+        let at = self.add_counter();
         let (handle, ty) = self.added(at);
         let operands = [self.scalar(ElementType::U64, at as f64), self.read_variable(handle, ty.clone())];
         let mut results = self.builtin(name, step, (&operands, vec![ty]))?;

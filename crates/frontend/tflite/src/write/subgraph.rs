@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tandem_bytecode::damaged;
 use tandem_ir::{
-    Attribute, Attributes, ElementType, Literal, RegionId, Result, Scalar, Terminator, Type, TypeKind, ValueId, Values,
+    Attribute, Attributes, ElementType, Literal, RegionId, Result, Scalar, Type, TypeKind, ValueId, Values,
 };
 
 use super::Writer;
@@ -68,14 +68,14 @@ impl<'a> Writer<'a> {
         if tensor.data.len() <= INLINE_BYTES {
             return Ok(self.constant(Literal::new(tensor.elements(self.budget)?)));
         }
-        let key = (tensor.data.as_ptr().addr(), tensor.stored_type.clone());
+        let key = tensor.identity();
         if !self.weights.contains_key(&key) {
             let (name, elements) = (format!("tandem.weights{}", self.weights.len()), tensor.elements(self.budget)?);
             let body = self.region(Vec::new(), |this, _| Ok([this.constant(Literal::new(elements))][..].into()))?;
             self.module.define(&name, false, body);
             self.weights.insert(key.clone(), name.into());
         }
-        Ok(self.call(&self.weights[&key].clone(), &[], vec![key.1], Attributes::default())[0])
+        Ok(self.call(&self.weights[&key].clone(), &[], vec![tensor.stored_type.clone()], Attributes::default())[0])
     }
 
     fn step(&mut self, step: Step<'a>) -> Result<Values> {
@@ -95,9 +95,7 @@ impl<'a> Writer<'a> {
             }
             Code::Builtin(name) if name.starts_with("stablehlo.") => self.stablehlo(name, step),
             Code::Builtin(name) => self.stateful_or_builtin(name, step),
-            Code::Flex(name) => {
-                Ok(self.op(&format!("tf.{name}"), &step.operands, step.types, operator.options.clone()))
-            }
+            Code::Flex(name) => Ok(self.flex(name, step)),
             Code::Custom(name) => self.custom(name, step),
         }
     }
@@ -137,55 +135,5 @@ impl<'a> Writer<'a> {
         }
         let attributes = options.clone().with("function", Attribute::string(&function));
         Ok(self.op("tfl.custom", &step.operands, step.types, attributes))
-    }
-
-    fn repeat(&mut self, step: Step) -> Result<Values> {
-        let &[condition, body] = &step.operator.subgraphs[..] else { unreachable!("its options name two") };
-        let types = self.types(body, &self.model.subgraphs[body].inputs)?;
-        let condition = self.region_ending("tf.Yield", types.clone(), |this, state| {
-            let tests = this.call_subgraph(condition, state, Attributes::default())?;
-            Ok(tests.into_iter().map(|test| this.single(test)).collect())
-        })?;
-        let body = self
-            .region_ending("tf.Yield", types, |this, state| this.call_subgraph(body, state, Attributes::default()))?;
-        Ok(self.op_with_regions(
-            "tf.WhileRegion",
-            &step.operands,
-            step.types,
-            Attributes::default(),
-            &[condition, body],
-        ))
-    }
-
-    fn branch(&mut self, step: Step, name: &str) -> Result<Values> {
-        let Some((&selector, arguments)) = step.operands.split_first() else {
-            return Err(damaged(step.operator.offset, "a branch has no input to choose by"));
-        };
-        let (selector, mut arms) = (self.single(selector), Vec::new());
-        for &arm in &step.operator.subgraphs {
-            self.types(step.subgraph, &step.operator.inputs.iter().flatten().copied().collect::<Vec<_>>())?;
-            let call = |this: &mut Self, _: &[ValueId]| this.call_subgraph(arm, arguments, Attributes::default());
-            arms.push(self.region_ending("tf.Yield", Vec::new(), call)?);
-        }
-        Ok(self.op_with_regions(name, &[selector], step.types, Attributes::default(), &arms))
-    }
-
-    pub(super) fn region_ending(
-        &mut self,
-        terminator: &str,
-        types: Vec<Type>,
-        fill: impl FnOnce(&mut Self, &[ValueId]) -> Result<Values>,
-    ) -> Result<RegionId> {
-        let region = self.region(types, fill)?;
-        self.module[region].terminator = Terminator::Named(terminator.into(), Attributes::default());
-        Ok(region)
-    }
-
-    /// The one element of a condition, as a scalar. For TensorFlow, any vector that is not empty would be true.
-    fn single(&mut self, value: ValueId) -> ValueId {
-        let ty = self.module.ty(value);
-        let Some(element) = ty.element().filter(|_| ty.dims() != Some(&[])) else { return value };
-        let shape = Attributes::default().with("new_shape", Attribute::Array([].into()));
-        self.op("tfl.reshape", &[value], vec![Type::tensor(element, &[])], shape)[0]
     }
 }
