@@ -37,7 +37,7 @@ pub fn to_text(name: &str, bytes: &[u8], limit: usize) -> Result<String> {
     Ok(tandem_syntax::print(&module.map_err(in_file(name, "a TFLite model"))?))
 }
 
-/// Whether a module was made from a TFLite model.
+/// Whether a module, or a half of it, was made from a TFLite model.
 pub fn is_model(module: &Module) -> bool {
     module.attributes.get(MARK).is_some()
 }

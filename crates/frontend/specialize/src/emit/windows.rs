@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tandem_ir::op::{Binary, Convolution, Dot, Window};
-use tandem_ir::{OpKind, Shape, Type};
+use tandem_ir::{ElementType, OpKind, Shape, Type};
 
 use super::Val;
 
@@ -17,6 +17,17 @@ fn window_count(size: usize, dilation: usize, (low, high): (i64, i64), window: (
 impl<'e> Val<'e> {
     /// Each pair has an axis of `self` and one of `other`. The result has the batch axes, then the free ones of each.
     pub fn dot(self, other: Self, batch: &[(usize, usize)], contracted: &[(usize, usize)]) -> Self {
+        self.dot_into(self.element(), other, batch, contracted)
+    }
+
+    /// With sums of another type.
+    pub fn dot_into(
+        self,
+        sums: ElementType,
+        other: Self,
+        batch: &[(usize, usize)],
+        contracted: &[(usize, usize)],
+    ) -> Self {
         let left = |pairs: &[(usize, usize)]| pairs.iter().map(|pair| pair.0).collect::<Shape>();
         let right = |pairs: &[(usize, usize)]| pairs.iter().map(|pair| pair.1).collect::<Shape>();
         let paired = [batch, contracted].concat();
@@ -32,11 +43,16 @@ impl<'e> Val<'e> {
             rhs_contracting_dimensions: right(contracted),
             ..Dot::default()
         };
-        self.out.value(OpKind::DotGeneral(Arc::new(dot)), &[self, other], self.element(), &dims)
+        self.out.value(OpKind::DotGeneral(Arc::new(dot)), &[self, other], sums, &dims)
     }
 
     /// The lists in `conv` must have one entry for each spatial dimension.
     pub fn convolve(self, kernel: Self, conv: Convolution) -> Self {
+        self.convolve_into(self.element(), kernel, conv)
+    }
+
+    /// With sums of another type.
+    pub fn convolve_into(self, sums: ElementType, kernel: Self, conv: Convolution) -> Self {
         let mut dims = Shape::from_elem(0, conv.output_spatial_dimensions.len() + 2);
         dims[conv.output_batch_dimension] = self.size(conv.input_batch_dimension) / conv.batch_group_count.max(1);
         dims[conv.output_feature_dimension] = kernel.size(conv.kernel_output_feature_dimension);
@@ -45,7 +61,7 @@ impl<'e> Val<'e> {
             let size = self.size(conv.input_spatial_dimensions[at]);
             dims[axis] = window_count(size, conv.lhs_dilation[at], conv.padding[at], window, conv.window_strides[at]);
         }
-        self.out.value(OpKind::Convolution(Arc::new(conv)), &[self, kernel], self.element(), &dims)
+        self.out.value(OpKind::Convolution(Arc::new(conv)), &[self, kernel], sums, &dims)
     }
 
     /// The lists in `window` must be equally long.

@@ -148,7 +148,7 @@ impl Geometry {
 fn forward(op: Call, kind: Kind) -> Outcome<Val> {
     let [x, filter] = op.args()?;
     let geometry = Geometry::new(op, kind, x.dims(), filter.dims())?;
-    Ok(x.convolve(filter.reshape(&geometry.filter), geometry.conv))
+    Ok(x.convolve_into(op.element(0)?, filter.reshape(&geometry.filter), geometry.conv))
 }
 
 fn input_gradient(op: Call, kind: Kind) -> Outcome<Val> {

@@ -3,7 +3,7 @@
 use tandem_ir::{Attribute, Diagnostic, Shape};
 
 use super::numbers::{Operand, operand, optional, uniform};
-use super::products::{Kind, Product};
+use super::products::{Kind, Product, sum_type};
 use super::{per_dimension, tensorflow};
 use crate::emit::Val;
 use crate::tf::{Call, Outcome, Rule, invalid, margins, one};
@@ -47,8 +47,7 @@ impl Steps {
             }
             attributes.push(("padding", Attribute::string("VALID")));
         }
-        let x = x.pad(x.scalar(zero), &amounts).cast(filter.element());
-        tensorflow(op, name, &[x, filter], &attributes, filter.element())
+        tensorflow(op, name, &[x.pad(x.scalar(zero), &amounts), filter], &attributes, sum_type(filter))
     }
 }
 
@@ -56,7 +55,7 @@ impl Steps {
 pub(super) fn dense<'c, 'e>(x: Operand<'e>, weights: Operand<'e>, is_asymmetric: bool) -> Product<'c, 'e> {
     let contract = &|x: Val<'e>, w: Val<'e>, _| {
         w.ranked::<2>()?;
-        Ok(x.cast(w.element()).dot(w, &[], &[(x.trailing::<1>()?.0.len(), 1)]))
+        Ok(x.dot_into(sum_type(w), w, &[], &[(x.trailing::<1>()?.0.len(), 1)]))
     };
     Product { x, weights, channels: 0, kind: Kind::Dense, is_asymmetric, contract }
 }

@@ -4,7 +4,7 @@
 
 use tandem_ir::ElementType::{F32, F64, I8, I32};
 use tandem_ir::op::Binary;
-use tandem_ir::{Diagnostic, Quantization, Shape, Tensor};
+use tandem_ir::{Diagnostic, ElementType, Quantization, Shape, Tensor};
 
 use super::fixed_point::{Multiplier, scaled};
 use super::numbers::{Operand, activated, along, of_result, rounded, scales, stored, uniform};
@@ -13,6 +13,11 @@ use crate::tf::{Call, Outcome, invalid};
 
 /// Multiplies an input by weights, with the channels last in the result. The third argument stands for 0 in the input.
 pub(super) type Contract<'c, 'e> = &'c dyn Fn(Val<'e>, Val<'e>, f64) -> Outcome<Val<'e>>;
+
+/// Of a product with these weights.
+pub(super) fn sum_type(weights: Val) -> ElementType {
+    if weights.element() == I8 { I32 } else { weights.element() }
+}
 
 pub(super) struct Product<'c, 'e> {
     pub x: Operand<'e>,
@@ -82,7 +87,7 @@ impl<'e> Product<'_, 'e> {
         };
         // The input stays in 8 bits, which is quickest, and its zero point goes into the bias.
         let bias = w.out.ahead(|| bias - totals * x_zero);
-        Ok((self.contract)(self.x.value, w.cast(I32), x_zero)? + bias)
+        Ok((self.contract)(self.x.value, w.cast(I8), x_zero)? + bias)
     }
 
     /// Without a bias.

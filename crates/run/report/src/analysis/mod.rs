@@ -33,7 +33,7 @@ use crate::Report;
 use crate::advice::{Advised, Findings, Original, Seen, advise, in_place_of_advice};
 use crate::model::Run;
 use crate::source::{Names, Quotes};
-use crate::stretches::{self, is_model};
+use crate::stretches;
 use crate::units::{line, listed, seconds, short};
 
 const UNKNOWN: Times = Times { device: f64::NAN, waiting: f64::NAN, step: f64::NAN };
@@ -77,7 +77,7 @@ fn report(
     measure: impl FnOnce(Result<Split>, &mut Vec<String>) -> Result<Option<Measured>>,
 ) -> Result<Report> {
     let (marks, parameters) = (host_work::marks(module_of(&program)), program.parameters()?);
-    let is_model = is_model(module_of(&program));
+    let is_model = tandem_tflite::is_model(module_of(&program));
     // Each piece of advice is a change to JAX or TensorFlow code for a TPU.
     let original = (!is_model && accepts(&options.chip).is_none()).then(|| Original::of(&program));
     let split = explained_split(program, options)?;

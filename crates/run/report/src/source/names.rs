@@ -5,7 +5,6 @@ use tandem_ir::{Location, Source, Split};
 
 use super::SourceLine;
 use crate::model::{Column, Table};
-use crate::stretches::is_model;
 
 const LONGEST_NAME: usize = 40;
 /// The columns whose cells are lines.
@@ -27,7 +26,7 @@ pub(crate) struct Names(FxHashMap<String, String>);
 impl Names {
     pub(crate) fn of(halves: &Split) -> Self {
         let mut names = FxHashMap::default();
-        for module in [&halves.host, &halves.device].into_iter().filter(|_| is_model(&halves.host)) {
+        for module in [&halves.host, &halves.device].into_iter().filter(|_| tandem_tflite::is_model(&halves.host)) {
             for location in module.all_ops().into_iter().map(|op| module[op].location) {
                 let name = tensor_name(&module.source, location);
                 names.extend(name.map(|name| (SourceLine::at(&module.source, location).to_string(), name)));

@@ -8,17 +8,12 @@ mod numbers;
 mod order;
 mod show;
 
-use tandem_ir::{Module, Side};
+use tandem_ir::Side;
 
 pub(crate) use self::gather::{Figures, gather};
 use self::numbers::Numbers;
 pub use self::show::stretches_json;
 pub(crate) use self::show::{summary, table, unused_chip};
-
-/// Whether a module, or a half of it, came from a TFLite model.
-pub(crate) fn is_model(module: &Module) -> bool {
-    module.attributes.get("tandem.tflite").is_some()
-}
 
 /// One stretch or one crossing. Its figures are for the whole step.
 #[derive(Clone, Debug)]
