@@ -36,6 +36,23 @@ def test_uint8_layers_whose_weights_have_a_zero_point():
     assert_agrees(graph.finish(), [integers(2, (2, 7, 5, 4), np.uint8)], steps=1)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_rectifiers_give_the_same_bits_for_every_integer(dtype):
+    graph, random, limits = Builder(), np.random.RandomState(0), np.iinfo(dtype)
+
+    def steps(scale):
+        return dtype, scale, random.randint(limits.min, limits.max + 1)
+
+    scales = np.geomspace(0.002, 0.5, 12)
+    for scale in scales:
+        x = graph.input([256], *steps(scale))
+        for name in "HARD_SWISH", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1":
+            graph.op(name, [x], [graph.output([256], *steps(scale * random.uniform(0.3, 2)))])
+        graph.op("LEAKY_RELU", [x], [graph.output([256], *steps(scale * 0.7))], "LeakyRelu", alpha=random.normal())
+    every = np.arange(limits.min, limits.max + 1).astype(dtype)
+    assert_agrees(graph.finish(), [every] * len(scales), steps=0)
+
+
 def test_packed_sparse_and_looked_up_weights():
     graph, nibbles = Builder(), integers(0, 32, np.uint8)
     x, ids = graph.input([3, 16], "int8", 0.1, -4), graph.input([4], "int32")

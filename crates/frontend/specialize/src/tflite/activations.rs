@@ -1,4 +1,4 @@
-//! Activations, softmax and normalisation.
+//! Smooth activations, softmax and normalisation.
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
@@ -13,17 +13,10 @@ use crate::tf::{Call, Outcome, Rule};
 pub(super) const RULES: &[Rule] = &[
     adapted!(on_reals "elu", "Elu"),
     adapted!(on_reals "gelu", gelu),
-    adapted!(on_reals "hard_swish", |op| op.arg().map(|x| x * (x + 3.0).max(0.0).min(6.0) / 6.0)),
     adapted!(on_reals "l2_normalization", l2_normalization),
-    adapted!(on_reals "leaky_relu", "LeakyRelu"),
     adapted!(on_reals "local_response_normalization", local_response),
     adapted!(on_reals "log_softmax", "LogSoftmax"),
     adapted!(on_reals "logistic", "Sigmoid"),
-    adapted!(on_reals "prelu", |op| op.args().map(|[x, slope]| x.ge(0.0).select(x, x * slope))),
-    adapted!(on_reals "relu", "Relu"),
-    adapted!(on_reals "relu6", "Relu6"),
-    adapted!(on_reals "relu_0_to_1", |op| Ok(op.arg()?.max(0.0).min(1.0))),
-    adapted!(on_reals "relu_n1_to_1", |op| Ok(op.arg()?.max(-1.0).min(1.0))),
     adapted!(on_reals "softmax", softmax),
     adapted!(on_reals "tanh", "Tanh"),
 ];

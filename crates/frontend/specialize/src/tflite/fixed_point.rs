@@ -37,6 +37,11 @@ impl Multiplier {
         Self { fraction: kept << DROPPED, rounds_twice: false, ..self }
     }
 
+    /// The fraction as a number below one, and the shift.
+    pub fn parts(self) -> (f64, i32) {
+        (self.fraction as f64 * 2f64.powi(-FRACTION_BITS), self.shift)
+    }
+
     /// The part of the shift that follows the first rounding.
     fn late_shift(&self) -> i32 {
         if self.rounds_twice { self.shift.min(0) } else { 0 }

@@ -1,7 +1,8 @@
 //! What each of TFLite's builtin ops computes. Most are a TensorFlow op under another name, and use its rule.
 //!
-//! A quantized tensor arrives as plain integers. Products, sums and means compute on those as TFLite's reference kernels
-//! do, and ops that only move elements leave them as they are. Any other op dequantizes, and quantizes its result.
+//! A quantized tensor arrives as plain integers. Products, sums, means and rectifiers compute on those as TFLite's
+//! reference kernels do, and ops that only move elements leave them as they are. Any other op dequantizes, and quantizes
+//! its result.
 
 /// A rule named `tfl.NAME`, which runs a TensorFlow op's rule or a function through one of the adapters in `numbers`.
 macro_rules! adapted {
@@ -21,6 +22,7 @@ mod movement;
 mod numbers;
 mod products;
 mod random;
+mod rectifiers;
 mod recurrent;
 mod reductions;
 mod tables;
@@ -36,7 +38,7 @@ pub(crate) const PREFIX: &str = "tfl.";
 pub(crate) const FAMILIES: &[(&str, &[&[Rule]])] = &[
     ("Layers", &[layers::RULES, recurrent::RULES]),
     ("Arithmetic and comparisons", &[arithmetic::RULES]),
-    ("Activations and normalisation", &[activations::RULES]),
+    ("Activations and normalisation", &[activations::RULES, rectifiers::RULES]),
     ("Pooling and reductions", &[reductions::RULES]),
     ("Shapes and data movement", &[movement::RULES]),
     ("Tables and random numbers", &[tables::RULES, random::RULES]),

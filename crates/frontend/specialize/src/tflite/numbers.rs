@@ -95,8 +95,11 @@ pub(super) fn quantized<'e>(x: Val<'e>, to: &Quantization) -> Val<'e> {
     (steps + zero_points(x, to, x.element())).cast(ElementType::I32).max(lowest).min(highest).cast(to.storage)
 }
 
-/// The bounds of the activation that is fused into an op.
-fn activation(op: Call) -> Outcome<(Option<f64>, Option<f64>)> {
+/// The least and the greatest real number that an activation lets through.
+type Bounds = (Option<f64>, Option<f64>);
+
+/// The activation that is fused into an op.
+fn activation(op: Call) -> Outcome<Bounds> {
     Ok(match op.choice("fused_activation_function", &["NONE", "RELU", "RELU6", "RELU_N1_TO_1"])? {
         "RELU" => (Some(0.0), None),
         "RELU6" => (Some(0.0), Some(6.0)),
@@ -113,7 +116,11 @@ pub(super) fn activated<'e>(op: Call<'e>, x: Val<'e>) -> Outcome<Val<'e>> {
 
 /// The result's integers, from whole numbers that include its zero point: within its type and its activation's bounds.
 pub(super) fn stored<'e>(op: Call<'e>, x: Val<'e>, to: &Quantization) -> Outcome<Val<'e>> {
-    let ((scale, zero), (low, high), (lowest, highest)) = (uniform(to)?, activation(op)?, range(to.storage));
+    stored_within(x, to, activation(op)?)
+}
+
+pub(super) fn stored_within<'e>(x: Val<'e>, to: &Quantization, (low, high): Bounds) -> Outcome<Val<'e>> {
+    let ((scale, zero), (lowest, highest)) = (uniform(to)?, range(to.storage));
     let integer = |real: f64| (zero + f64::from((real as f32 / scale as f32).round())).clamp(lowest, highest);
     Ok(x.cast(ElementType::I32).max(low.map_or(lowest, integer)).min(high.map_or(highest, integer)).cast(to.storage))
 }
