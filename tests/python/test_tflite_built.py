@@ -53,6 +53,13 @@ def test_rectifiers_give_the_same_bits_for_every_integer(dtype):
     assert_agrees(graph.finish(), [every] * len(scales), steps=0)
 
 
+def test_a_product_of_plain_bytes_has_sums_of_32_bits():
+    graph = Builder()
+    operands = [graph.input([2, 3, 40], "int8"), graph.input([2, 40, 5], "int8")]
+    graph.op("BATCH_MATMUL", operands, [graph.output([2, 3, 5], "int32")], "BatchMatMul")
+    assert_agrees(graph.finish(), [integers(0, (2, 3, 40), np.int8), integers(1, (2, 40, 5), np.int8)])
+
+
 def test_packed_sparse_and_looked_up_weights():
     graph, nibbles = Builder(), integers(0, 32, np.uint8)
     x, ids = graph.input([3, 16], "int8", 0.1, -4), graph.input([4], "int32")

@@ -81,6 +81,9 @@ fn batch_matmul<'e>(op: Call<'e>) -> Outcome<Val<'e>> {
         x.quantization.map(uniform).transpose()?;
         x.value = x.value.move_axis(rows, rows + 1);
     }
+    if x.quantization.is_none() {
+        x.value = x.value.cast(sum_type(x.value));
+    }
     let as_it_is = [("adj_x", Attribute::Bool(false))];
     let contract = &|x: Val<'e>, w: Val<'e>, _| tensorflow(op, "BatchMatMulV2", &[x, w], &as_it_is, w.element());
     let channels = columns - usize::from(op.flag("adj_y", false)?);

@@ -14,9 +14,9 @@ use crate::tf::{Call, Outcome, invalid};
 /// Multiplies an input by weights, with the channels last in the result. The third argument stands for 0 in the input.
 pub(super) type Contract<'c, 'e> = &'c dyn Fn(Val<'e>, Val<'e>, f64) -> Outcome<Val<'e>>;
 
-/// Of a product with these weights.
-pub(super) fn sum_type(weights: Val) -> ElementType {
-    if weights.element() == I8 { I32 } else { weights.element() }
+/// Of a product with this factor.
+pub(super) fn sum_type(factor: Val) -> ElementType {
+    if factor.element() == I8 { I32 } else { factor.element() }
 }
 
 pub(super) struct Product<'c, 'e> {
