@@ -72,11 +72,11 @@ def compare(numbers: str, model: bytes) -> None:
     ours = tandem.load(model, backend="cpu")
     (logits,) = ours(x)
     first = time.perf_counter() - start
-    runs = [ours, interpreter(model, Kernels.AUTO), interpreter(model, Kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES)]
-    rounds = [[milliseconds(run, x) for run in runs] for _ in range(ROUNDS)]
+    peers = [interpreter(model, kernels) for kernels in (Kernels.AUTO, Kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES)]
+    rounds = [[milliseconds(ours, x), *(milliseconds(peer, x) for peer in peers)] for _ in range(ROUNDS)]
     own, default, plain = map(statistics.median, zip(*rounds, strict=True))
     reference = interpreter(model, Kernels.BUILTIN_REF)(x)
-    gaps = [np.abs(each - reference).mean() / reference.std() for each in (logits, runs[1](x))]
+    gaps = [np.abs(each - reference).mean() / reference.std() for each in (logits, peers[0](x))]
     print(f"{numbers:6} {own:5.1f} ms, and {first:.2f} s from the file to the first result")
     print(
         f"       {default / own:.2f} times as fast as XNNPACK, and {plain / own:.2f} times the interpreter without it"
