@@ -39,7 +39,8 @@ pub(crate) fn of_explanation(report: &Report) -> Value {
             "host": spent.host,
         })
     });
-    let mut fields = json!({"version": VERSION, "tpu": of_chip(report.tpu()), "time_spent": time_spent, "warnings": report.warnings()});
+    let (tpu, warnings) = (of_chip(report.tpu()), report.warnings());
+    let mut fields = json!({"version": VERSION, "tpu": tpu, "time_spent": time_spent, "warnings": warnings});
     if let Some(stretches) = tandem_report::stretches_json(report) {
         fields["stretches"] = stretches;
     }

@@ -39,8 +39,9 @@ impl Writer<'_> {
             return Err(damaged(step.operator.offset, "a branch has no input to choose by"));
         };
         let (selector, mut arms) = (self.single(selector), Vec::new());
+        let inputs: Vec<_> = step.operator.inputs.iter().flatten().copied().collect();
         for &arm in &step.operator.subgraphs {
-            self.types(step.subgraph, &step.operator.inputs.iter().flatten().copied().collect::<Vec<_>>())?;
+            self.charge_types(step.subgraph, &inputs)?;
             let call = |this: &mut Self, _: &[ValueId]| this.call_subgraph(arm, arguments, Attributes::default());
             arms.push(self.region_ending("tf.Yield", Vec::new(), call)?);
         }

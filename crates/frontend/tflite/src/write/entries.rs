@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tandem_bytecode::damaged;
-use tandem_ir::{Attribute, Attributes, ElementType, Location, Result, Type, ValueId, Values};
+use tandem_ir::{Attribute, Attributes, ElementType, Location, Result, ValueId, Values};
 
 use super::state::{Variable, unranked};
 use super::{Writer, subgraph_name};
@@ -124,11 +124,10 @@ impl Writer<'_> {
 
         let argument = |(name, &at): (&String, &usize)| {
             let (attributes, tensor) = (named(Attributes::NAME, name), &subgraph.tensors[at]);
-            let usual = Some(&tensor.stored_type).filter(|usual| **usual != tensor.ty && usual.count().is_some());
-            usual
-                .into_iter()
-                .map(|ty| Attribute::Type(Type::clone(ty)))
-                .fold(attributes, |attributes, usual| attributes.with(Attributes::USUAL_TYPE, usual))
+            if tensor.stored_type == tensor.ty || tensor.stored_type.count().is_none() {
+                return attributes;
+            }
+            attributes.with(Attributes::USUAL_TYPE, Attribute::Type(tensor.stored_type.clone()))
         };
         let variables = |key: &'static str| kept.keys().map(move |variable| named(key, &label(variable)));
         let function = self.module.function_mut(name).expect("it has just been defined");

@@ -111,14 +111,19 @@ impl Writer<'_> {
         Ok(region)
     }
 
-    /// The declared types of some tensors of a subgraph. They are about to be written, so they count towards the text.
+    /// The declared types of some tensors of a subgraph, which are about to be written.
     fn types(&self, subgraph: usize, tensors: &[usize]) -> Result<Vec<Type>> {
+        self.charge_types(subgraph, tensors)?;
+        Ok(tensors.iter().map(|&at| self.model.subgraphs[subgraph].tensors[at].ty.clone()).collect())
+    }
+
+    /// The text states a tensor's type wherever it is used, and each time counts towards the limit.
+    fn charge_types(&self, subgraph: usize, tensors: &[usize]) -> Result<()> {
+        const BYTES_PER_TYPE: usize = 96;
         const BYTES_PER_DIMENSION: usize = 24;
         let subgraph = &self.model.subgraphs[subgraph];
-        let types: Vec<_> = tensors.iter().map(|&at| subgraph.tensors[at].ty.clone()).collect();
-        let dimensions: usize = types.iter().map(|ty| 4 + ty.dims().map_or(0, <[_]>::len)).sum();
-        self.budget.spend(BYTES_PER_DIMENSION * dimensions, subgraph.offset)?;
-        Ok(types)
+        let ranks = tensors.iter().map(|&at| subgraph.tensors[at].ty.dims().map_or(0, <[_]>::len));
+        self.budget.spend(ranks.map(|rank| BYTES_PER_TYPE + BYTES_PER_DIMENSION * rank).sum(), subgraph.offset)
     }
 
     fn call_subgraph(&mut self, index: usize, arguments: &[ValueId], attributes: Attributes) -> Result<Values> {

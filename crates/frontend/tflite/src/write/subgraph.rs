@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
 
     /// The present values of some tensors.
     fn read(&mut self, subgraph: usize, tensors: &[usize], values: &mut FxHashMap<usize, ValueId>) -> Result<Values> {
-        self.types(subgraph, tensors)?;
+        self.charge_types(subgraph, tensors)?;
         let mut read = |at: usize| match (values.get(&at), &self.model.subgraphs[subgraph].tensors[at]) {
             (Some(&value), _) => Ok(value),
             (None, tensor) if tensor.is_variable => self.read_hidden_state(subgraph, at),

@@ -88,7 +88,10 @@ impl<'a> Gatherer<'a> {
     fn add_op(&mut self, event @ Event { side, .. }: Event) {
         let module = self.halves.half(side);
         let (op, numbers) = (&module[event.op], Numbers::of(module, &module[event.op]));
-        let goes_on = |step: &Step| matches!(&step.what, What::Stretch(it) if it.side == side && it.numbers.with(numbers).is_some());
+        let goes_on = |step: &Step| match &step.what {
+            What::Stretch(stretch) => stretch.side == side && stretch.numbers.with(numbers).is_some(),
+            What::Crossing(_) => false,
+        };
         if self.block != event.around.block || !self.steps.last().is_some_and(goes_on) {
             let stretch = Stretch { side, numbers, ops: Vec::new(), name: String::new(), reasons: Vec::new() };
             self.push(event, What::Stretch(stretch), 0.0);
