@@ -11,6 +11,7 @@ mod tf;
 mod tflite;
 mod to_core;
 
+pub use emit::require_room;
 pub use refine::{
     input_types, lower, lower_for_types, needs_lowering, supported_ops, supported_tflite_ops, taken_type,
 };

@@ -16,6 +16,7 @@ mod variables;
 
 use tandem_ir::{Module, Result, Split, threads, verify_after};
 
+pub use dialect::types::unranked;
 pub use dialect::{kernel_of, require_known_attributes, stream_of};
 pub use export::export_in_parts;
 pub use form::{is_split, recognises};

@@ -3,18 +3,12 @@
 use std::sync::Arc;
 
 use tandem_ir::op::{Binary, Native};
-use tandem_ir::{
-    DYNAMIC, Diagnostic, ElementType, OpId, OpKind, Result, Scalar, Tensor, TensorType, Traits, Type, TypeKind,
-};
+use tandem_ir::{DYNAMIC, Diagnostic, ElementType, OpId, OpKind, Result, Tensor, Traits, Type};
 
 use super::{Emitter, Val, ids};
 
-pub(crate) fn unranked(element: ElementType) -> Type {
-    Type::new(TypeKind::Tensor(TensorType { shape: None, scalar: Scalar::Plain(element), encoding: None }))
-}
-
 /// An error, and not an abort, if a tensor would not fit in memory.
-pub(crate) fn require_room(element: ElementType, dims: &[usize]) -> Result<()> {
+pub fn require_room(element: ElementType, dims: &[usize]) -> Result<()> {
     tandem_eval::require_memory(
         dims,
         if element == ElementType::String { size_of::<Vec<u8>>() } else { element.size() },

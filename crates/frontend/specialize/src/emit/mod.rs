@@ -17,8 +17,10 @@ use tandem_ir::{
     Type, ValueId, Values, limits,
 };
 
-pub(crate) use kernel::{compatible, require_room, unranked};
+pub(crate) use kernel::compatible;
+pub use kernel::require_room;
 pub(crate) use movement::Merge;
+pub(crate) use tandem_tensorflow::unranked;
 
 /// Larger constants are left to be computed when the program runs.
 const FOLDED_ELEMENTS: usize = 1024;

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use prost::{Message, Oneof};
 use tandem_bytecode::damaged;
-use tandem_ir::{Attribute, Attributes, ElementType, Result, Scalar, Type, TypeKind};
+use tandem_ir::{Attribute, Attributes, Result, Type, TypeKind};
 
 use super::operator::{float, long};
+use super::tensor::scalar_named;
 use super::unsupported;
 
 /// TensorFlow's `DataType`s, by their numbers.
@@ -130,8 +131,7 @@ fn attribute(value: Value) -> Option<Attribute> {
         Value::Flag(value) => Attribute::Bool(value),
         Value::Type(number) => {
             let name = *DATA_TYPES.get(usize::try_from(number).ok()?)?;
-            let scalar = ElementType::from_name(name).map_or_else(|| Scalar::Opaque(name.into()), Scalar::Plain);
-            Attribute::Type(Type::new(TypeKind::Scalar(scalar)))
+            Attribute::Type(Type::new(TypeKind::Scalar(scalar_named(name))))
         }
         Value::Shape(TensorShape { unknown_rank: true, .. }) => Attribute::Opaque("#tf_type.shape<*>".into()),
         Value::Shape(TensorShape { dimensions, .. }) => {

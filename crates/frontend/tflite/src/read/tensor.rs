@@ -55,7 +55,12 @@ pub struct TensorInfo<'a> {
 
 fn scalar(code: u8, offset: usize) -> Result<Scalar> {
     let name = SCALARS.get(usize::from(code)).ok_or_else(|| unsupported(offset, format!("tensors of type {code}")))?;
-    Ok(ElementType::from_name(name).map_or_else(|| Scalar::Opaque((*name).into()), Scalar::Plain))
+    Ok(scalar_named(name))
+}
+
+/// From its name in MLIR.
+pub(super) fn scalar_named(name: &str) -> Scalar {
+    ElementType::from_name(name).map_or_else(|| Scalar::Opaque(name.into()), Scalar::Plain)
 }
 
 fn tensor_type(shape: Option<Shape>, scalar: Scalar) -> Type {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use tandem_bytecode::damaged;
 use tandem_ir::{Attribute, Attributes, ElementType, Location, Result, ValueId, Values};
+use tandem_tensorflow::unranked;
 
-use super::state::{Variable, unranked};
+use super::state::Variable;
 use super::{Writer, subgraph_name};
 use crate::read::Signature;
 use crate::signature::{INITIAL_VARIABLES, RESULT_NAME, VARIABLES, with_variables};

@@ -9,6 +9,7 @@ use tandem_ir::{
     Attribute, Attributes, ElementType, Literal, Result, Scalar, Shape, Tensor, TensorType, Type, TypeKind, ValueId,
     Values,
 };
+use tandem_tensorflow::unranked;
 
 use super::Writer;
 use super::subgraph::Step;
@@ -47,10 +48,6 @@ impl Variable {
     pub fn is_table(&self) -> bool {
         self.container == TABLES
     }
-}
-
-pub(super) fn unranked(element: ElementType) -> Type {
-    Type::new(TypeKind::Tensor(TensorType { shape: None, scalar: Scalar::Plain(element), encoding: None }))
 }
 
 impl<'a> Writer<'a> {

@@ -6,7 +6,7 @@ mod random;
 use std::path::Path;
 
 use tandem_files::{Entry, read_tensors};
-use tandem_ir::{Attribute, Attributes, Diagnostic, ElementType, Module, Place, Result, Tensor, Type};
+use tandem_ir::{Attribute, Attributes, Diagnostic, Module, Place, Result, Tensor, Type};
 
 use crate::replicas;
 
@@ -259,8 +259,8 @@ impl<'p> Inputs<'p> {
                 }
                 let ty = parameter.usual.as_ref().unwrap_or(&parameter.ty);
                 if let Some((element, dims)) = ty.element().zip(ty.static_dims()) {
-                    let size = if element == ElementType::String { size_of::<Vec<u8>>() } else { element.size() };
-                    tandem_eval::require_memory(dims, size).map_err(|error| error.at(parameter.place.clone()))?;
+                    tandem_specialize::require_room(element, dims)
+                        .map_err(|error| error.at(parameter.place.clone()))?;
                 }
                 *argument = Some(random::tensor(ty, seed, at).ok_or_else(|| {
                     let (label, ty) = (parameter.label(at), &parameter.ty);
